@@ -1,5 +1,7 @@
 //! What goes in and what comes out.
 
+pub(crate) const EXAMPLE_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
 /// One message of a conversation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Turn {
@@ -40,6 +42,17 @@ pub struct Generation {
 pub struct LoadError {
     pub message: String,
     pub hint: String,
+}
+
+impl LoadError {
+    pub(crate) fn unsupported(feature: String) -> LoadError {
+        LoadError {
+            message: format!("a local model cannot use {feature}"),
+            hint: format!(
+                "choose a plain Llama or Qwen2 model such as `{EXAMPLE_MODEL}`, or run this one in a model server and set `base_url`"
+            ),
+        }
+    }
 }
 
 /// Why a request got no reply.

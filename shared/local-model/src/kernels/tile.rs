@@ -1,0 +1,56 @@
+//! The unit of matrix multiplication: 8-bit weights times 16-bit inputs.
+//!
+//! Without dot-product instructions, 16-bit inputs multiply as fast as 8-bit ones do, and their
+//! range leaves room for the outliers that small models have in their activations.
+
+use super::{LANES, Lanes};
+
+/// How many consecutive inputs' weights share a scale.
+pub const DEPTH: usize = 64;
+
+// A block's integer sum must be exact.
+const _: () = assert!(DEPTH * (i8::MAX as usize) * (i16::MAX as usize) <= i32::MAX as usize);
+
+pub type Inputs = [i16; DEPTH];
+
+/// The weights from `DEPTH` inputs to `LANES` outputs. A panel is the run of blocks that covers
+/// all inputs of those outputs.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub struct Block {
+    /// Indexed by pair of inputs, output, and input within the pair. Each output keeps to its own
+    /// vector lane, so no sum ever has to cross lanes.
+    pub weights: [[[i8; 2]; LANES]; DEPTH / 2],
+    pub scales: Lanes,
+}
+
+impl Block {
+    pub const ZERO: Block = Block { weights: [[[0; 2]; LANES]; DEPTH / 2], scales: [0.0; LANES] };
+}
+
+/// Multiplies a few rows of inputs by one panel, in plain Rust.
+pub fn multiply<const ROWS: usize>(panel: &[Block], rows: [&[Inputs]; ROWS]) -> [Lanes; ROWS] {
+    let mut totals = [[0.0; LANES]; ROWS];
+    for (index, block) in panel.iter().enumerate() {
+        // Compilers vectorise a plain dot product best, which wants each output's weights in a row.
+        let mut by_output = [[0; DEPTH]; LANES];
+        for (pair, lanes) in block.weights.iter().enumerate() {
+            for (weights, [first, second]) in by_output.iter_mut().zip(lanes) {
+                weights[2 * pair] = i16::from(*first);
+                weights[2 * pair + 1] = i16::from(*second);
+            }
+        }
+        for (total, row) in totals.iter_mut().zip(rows) {
+            for lane in 0..LANES {
+                total[lane] += dot(&by_output[lane], &row[index]) as f32 * block.scales[lane];
+            }
+        }
+    }
+    totals
+}
+
+#[inline(always)]
+fn dot(weights: &Inputs, inputs: &Inputs) -> i32 {
+    let products = weights.iter().zip(inputs);
+    products.map(|(&w, &x)| i32::from(w) * i32::from(x)).sum()
+}
