@@ -1,0 +1,47 @@
+//! Proposed harnesses, and what the gates made of them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::id::HarnessId;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub harness: HarnessId,
+    /// The patch is the difference from the first. A merge has several.
+    pub parents: Vec<HarnessId>,
+    /// The proposer's own account of the patch.
+    pub summary: String,
+    /// The causes that it is meant to fix.
+    pub fixes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    Quality,
+    Performance,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub gate: Gate,
+    pub accepted: bool,
+    pub reason: String,
+}
+
+impl Decision {
+    pub fn accept(gate: Gate, reason: impl Into<String>) -> Self {
+        Self { gate, accepted: true, reason: reason.into() }
+    }
+
+    pub fn reject(gate: Gate, reason: impl Into<String>) -> Self {
+        Self { gate, accepted: false, reason: reason.into() }
+    }
+}
+
+/// A candidate with the last word on it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub candidate: Candidate,
+    pub decision: Decision,
+}

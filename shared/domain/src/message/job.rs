@@ -1,0 +1,244 @@
+//! Jobs: what the coordinator asks of each worker, and the result that each leaves in the store.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::candidate::{Attempt, Candidate, Decision};
+use crate::diagnosis::{Cluster, Diagnosis, Failure};
+use crate::harness::Blob;
+use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, UnitId};
+use crate::rollout::Rollout;
+use crate::score::Fraction;
+use crate::settings::ModelSettings;
+use crate::task::Input;
+
+/// The services that take jobs. Each has one queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Executor,
+    Evaluator,
+    Optimizer,
+    Gating,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Executor, Self::Evaluator, Self::Optimizer, Self::Gating];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Executor => "executor",
+            Self::Evaluator => "evaluator",
+            Self::Optimizer => "optimizer",
+            Self::Gating => "gating",
+        }
+    }
+}
+
+/// A place in a queue. It may be delivered twice, or lost: the coordinator grants the work to one
+/// worker at a time, and reissues what is owed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub run: RunId,
+    pub key: JobKey,
+    /// How long the work may take once it is granted.
+    pub deadline_seconds: u64,
+    /// A W3C `traceparent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<String>,
+    /// An encoded [`ExecutorWork`], [`EvaluatorWork`], [`OptimizerWork`] or [`GatingWork`].
+    pub work: Parcel,
+}
+
+/// A body of any size. A large one travels through the coordinator's blob calls.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parcel {
+    Inline(Blob),
+    Blobs(Vec<BlobId>),
+}
+
+impl Parcel {
+    /// The parcel, and the blobs that must be stored before it is sent.
+    pub fn pack(body: Bytes) -> (Self, Vec<Blob>) {
+        if body.len() <= Blob::MAX_BYTES {
+            return (Self::Inline(Blob(body)), Vec::new());
+        }
+        let blobs = Blob::split(&body);
+        (Self::Blobs(blobs.iter().map(Blob::id).collect()), blobs)
+    }
+
+    pub async fn unpack<E, F>(&self, fetch: impl Fn(BlobId) -> F) -> Result<Bytes, E>
+    where
+        F: Future<Output = Result<Blob, E>>,
+    {
+        if let Self::Inline(blob) = self {
+            return Ok(blob.0.clone());
+        }
+        let mut blobs = Vec::new();
+        for &id in self.blob_ids() {
+            blobs.push(fetch(id).await?);
+        }
+        Ok(Blob::join(&blobs))
+    }
+
+    pub fn blob_ids(&self) -> &[BlobId] {
+        match self {
+            Self::Inline(_) => &[],
+            Self::Blobs(ids) => ids,
+        }
+    }
+}
+
+/// An executor has no database, so its job holds all that it may know.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExecutorWork {
+    Probe(Box<ModelSettings>),
+    Rollout(Box<Assignment>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub rollout: Rollout,
+    pub input: Input,
+    pub unit: UnitId,
+    /// Given only for a reference.
+    pub answer: Option<String>,
+    pub model: ModelSettings,
+}
+
+/// Work whose result is stored under the job's key.
+pub trait Work: Serialize {
+    const ROLE: Role;
+    type Output: Serialize + DeserializeOwned + Send + 'static;
+
+    fn encode(&self) -> Bytes;
+}
+
+/// Declares a role's work. A probe checks models and commands before anything is spent.
+macro_rules! work {
+    ($role:ident, $all:ident { $($name:ident -> $output:ty,)* }) => {
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $all {
+            Probe,
+            $($name($name),)*
+        }
+
+        $(impl Work for $name {
+            const ROLE: Role = Role::$role;
+            type Output = $output;
+
+            fn encode(&self) -> Bytes {
+                super::encode(&$all::$name(self.clone()))
+            }
+        })*
+    };
+}
+
+work!(Evaluator, EvaluatorWork {
+    ScoreRollout -> Scored,
+    VerifyReference -> bool,
+});
+
+work!(Optimizer, OptimizerWork {
+    Diagnose -> Diagnosis,
+    ClusterFailures -> Vec<Cluster>,
+    Propose -> Proposal,
+});
+
+work!(Gating, GatingWork {
+    CheckQuality -> Decision,
+    CheckPerformance -> Ruling,
+    Conclude -> crate::verdict::Conclusion,
+});
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScoreRollout {
+    pub rollout: RolloutKey,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scored {
+    pub score: crate::score::Score,
+    pub ending: crate::trajectory::Ending,
+    pub usd: crate::money::Usd,
+    /// The run that paid for the rollout.
+    pub payer: RunId,
+}
+
+/// Asks whether a correct reference reached its answer, or only repeated it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VerifyReference {
+    pub rollout: RolloutKey,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Diagnose {
+    pub failure: Failure,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClusterFailures {
+    pub diagnoses: Vec<Diagnosis>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Propose {
+    /// Counts a run's proposals, so that asking again gets a fresh answer.
+    pub number: u64,
+    pub parent: HarnessId,
+    /// The heaviest first.
+    pub clusters: Vec<Cluster>,
+    pub history: Vec<Attempt>,
+    /// The patch to revise, with the quality gate's reason.
+    pub revise: Option<Attempt>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Proposal {
+    Candidate(Candidate),
+    /// The proposer answered, with nothing that can be tried.
+    Unusable(String),
+    /// The proposer has nothing left for this parent, whatever the failures.
+    Exhausted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckQuality {
+    pub original: HarnessId,
+    pub parent: HarnessId,
+    pub candidate: HarnessId,
+    /// The failures that the proposer was shown.
+    pub shown: Vec<RolloutKey>,
+}
+
+/// The evidence so far. The first batch is the one that the patch was made for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckPerformance {
+    pub batches: Vec<Option<BatchScores>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BatchScores {
+    pub parent: Vec<Fraction>,
+    pub candidate: Vec<Fraction>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    Decided(Decision),
+    /// Run the batch with this index, and ask again.
+    Run(usize),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Conclude {
+    pub units: Vec<crate::verdict::UnitScores>,
+    /// How many final tests have used these tasks, this one included.
+    pub opening: u32,
+}

@@ -1,0 +1,180 @@
+//! A run, as its user submits it and sees it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+use crate::candidate::Attempt;
+use crate::harness::Harness;
+use crate::id::{HarnessId, InputId, RunId, TaskId};
+use crate::money::Usd;
+use crate::settings::{Budget, Settings};
+use crate::task::{Splits, Task};
+use crate::verdict::{Conclusion, Verdict};
+
+/// How many final tests have used each input.
+pub type Openings = BTreeMap<InputId, u32>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submission {
+    /// The submitter picks the id, so that a repeated request starts one run.
+    pub run: RunId,
+    pub settings: Settings,
+    pub harness: Harness,
+    pub tasks: Splits<Vec<Task>>,
+    pub openings: Openings,
+}
+
+/// What may change when a run goes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resumption {
+    /// Settings that change what a rollout or a decision would be are refused.
+    pub settings: Option<Settings>,
+    pub openings: Openings,
+}
+
+/// Why a search stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Budget,
+    Epochs,
+    NoProgress,
+    /// The proposer has nothing left to try.
+    Exhausted,
+    /// No harness can beat the best one on validation.
+    Perfect,
+    NothingPasses,
+}
+
+impl Stop {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Budget => "its budget ran out",
+            Self::Epochs => "it finished its epochs",
+            Self::NoProgress => "validation stopped improving",
+            Self::Exhausted => "the proposer had nothing left to try",
+            Self::Perfect => "every validation task passes",
+            Self::NothingPasses => "no harness scored on any task",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    pub rollouts: u64,
+    pub proposals: u64,
+    pub usd: Usd,
+    pub seconds: f64,
+    /// By model or command.
+    pub accounts: BTreeMap<String, AccountSpend>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccountSpend {
+    pub calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub usd: Usd,
+}
+
+/// A final test, frozen before it is opened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestPlan {
+    pub finalist: HarnessId,
+    pub tasks: Vec<TaskId>,
+    pub repeats: u32,
+    /// How many final tests have used these tasks, this one included.
+    pub opening: u32,
+    pub inputs: Vec<InputId>,
+    pub stop: Stop,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub tasks: usize,
+    pub repeats: u32,
+    /// Whether an earlier final test had opened these tasks.
+    pub test_reused: bool,
+    #[serde(flatten)]
+    pub conclusion: Conclusion,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum State {
+    Running,
+    Paused { cause: Problem },
+    Finished { stop: Stop, test: Option<TestResult> },
+}
+
+/// What a run has decided so far. Replaying the journal rebuilds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    pub attempts: Vec<Attempt>,
+    /// Each harness's mean score on the validation split, in the order measured.
+    pub validation: Vec<(HarnessId, f64)>,
+    /// The harness that would go to the final test now, if it is not the original.
+    pub best: Option<HarnessId>,
+    /// What happened, a line each.
+    pub log: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub stage: String,
+    /// The latest mean score, with the split that it was measured on.
+    pub score: Option<String>,
+    /// Jobs finished and asked for in this stage.
+    pub jobs: (u64, u64),
+    /// The time until the budget's nearest cap at the pace so far. A search may stop sooner.
+    pub seconds_left: Option<f64>,
+    /// What the run is waiting for, if it is held up.
+    pub waiting: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub run: RunId,
+    /// Seconds since 1970.
+    pub started: u64,
+    #[serde(flatten)]
+    pub state: State,
+    pub original: HarnessId,
+    pub tasks: Splits<usize>,
+    pub budget: Budget,
+    pub spent: Spent,
+    pub progress: Progress,
+    pub findings: Findings,
+    /// How many final tests this run has opened.
+    pub tests_opened: u32,
+}
+
+impl Status {
+    pub fn test(&self) -> Option<&TestResult> {
+        match &self.state {
+            State::Finished { test, .. } => test.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        let verdict = self.test().map_or(Verdict::NotImproved, |test| test.conclusion.verdict);
+        matches!(self.state, State::Finished { .. }).then_some(verdict)
+    }
+
+    /// The accepted attempts that lead from the original to the best harness, in order.
+    pub fn kept(&self) -> Vec<&Attempt> {
+        let mut wanted = self.findings.best;
+        let mut kept = Vec::new();
+        for attempt in self.findings.attempts.iter().rev() {
+            if attempt.decision.accepted && Some(attempt.candidate.harness) == wanted {
+                wanted = attempt.candidate.parents.first().copied();
+                kept.push(attempt);
+            }
+        }
+        kept.reverse();
+        kept
+    }
+}

@@ -1,0 +1,70 @@
+//! A trajectory's score.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// A number from 0 to 1, and so never NaN.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Fraction(f64);
+
+impl Fraction {
+    pub const ONE: Self = Self(1.0);
+
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl TryFrom<f64> for Fraction {
+    type Error = String;
+
+    fn try_from(value: f64) -> Result<Self, String> {
+        if (0.0..=1.0).contains(&value) {
+            Ok(Self(value))
+        } else {
+            Err(format!("{value} is not a number from 0 to 1"))
+        }
+    }
+}
+
+impl From<bool> for Fraction {
+    fn from(passed: bool) -> Self {
+        Self(f64::from(u8::from(passed)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub value: Fraction,
+    /// Why, in words that the optimizer can act on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metrics: BTreeMap<String, f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub passed: bool,
+}
+
+impl Score {
+    pub fn pass() -> Self {
+        Self { value: Fraction::ONE, ..Self::default() }
+    }
+
+    pub fn fail(feedback: impl Into<String>) -> Self {
+        Self { feedback: Some(feedback.into()), ..Self::default() }
+    }
+}
+
+/// The mean of `values`, or 0 if there are none.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, count) = values.into_iter().fold((0.0, 0u32), |(s, n), value| (s + value, n + 1));
+    sum / f64::from(count.max(1))
+}

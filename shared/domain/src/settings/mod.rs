@@ -1,0 +1,103 @@
+//! A run's settings: evolve.toml, less the paths of the harness and the tasks.
+
+mod command;
+mod model;
+mod parse;
+mod scorer;
+mod search;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::command::{Command, Network};
+pub use self::model::{ModelSettings, Provider};
+pub use self::parse::parse_toml;
+pub use self::scorer::{ScorerKind, ScorerSettings};
+pub use self::search::{Budget, Proposer, ProposerKind, ProposerSettings, SearchSettings};
+use crate::Problem;
+use crate::id::Digest;
+use crate::money::Usd;
+
+pub const AGENT: &str = "agent";
+pub const OPTIMIZER: &str = "optimizer";
+pub const JUDGE: &str = "judge";
+/// Spending is booked under a model's name, or under one of these for a command.
+pub const PROPOSER_COMMAND: &str = "proposer command";
+pub const SCORER_COMMAND: &str = "scorer command";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub models: BTreeMap<String, ModelSettings>,
+    pub scorer: ScorerSettings,
+    pub proposer: ProposerSettings,
+    pub search: SearchSettings,
+    pub budget: Budget,
+}
+
+impl Settings {
+    /// The model that plays `role`, with its name under `[models]`.
+    pub fn model(&self, role: &str) -> Option<(&str, &ModelSettings)> {
+        match self.models.get_key_value(role) {
+            Some((name, model)) => Some((name, model)),
+            None if role == JUDGE => self.model(OPTIMIZER),
+            None => None,
+        }
+    }
+
+    /// A digest of all that shapes the replies of the model that plays `role`.
+    pub fn behaviour_of(&self, role: &str) -> Option<Digest> {
+        self.model(role).map(|(_, model)| model.behaviour())
+    }
+
+    /// Whether a repeated rollout is sure to give the same answer, and so is not worth paying for.
+    pub fn agent_is_deterministic(&self) -> bool {
+        self.model(AGENT).is_some_and(|(_, model)| model.is_deterministic())
+    }
+
+    pub fn proposer(&self) -> Proposer {
+        match (self.proposer.command(), self.proposer.kind, self.model(OPTIMIZER)) {
+            (Some(command), ..) => Proposer::Command(command),
+            (_, Some(ProposerKind::Mechanisms), _) | (_, _, None) => Proposer::Mechanisms,
+            _ => Proposer::Model,
+        }
+    }
+
+    /// Finds what is wrong or contradictory. A problem's message starts with its table.
+    pub fn check(&self) -> Result<(), Problem> {
+        if self.model(AGENT).is_none() {
+            return Err(Problem::new(
+                "there is no [models.agent]",
+                "add that table, with `base_url` and `name`, or with \
+                 `local = \"HuggingFaceTB/SmolLM2-135M-Instruct\"`",
+            ));
+        }
+        let capped = self.budget.usd.is_some();
+        for (name, model) in &self.models {
+            model.check(capped).map_err(|problem| problem.at(format!("[models.{name}]")))?;
+        }
+        let has_judge = self.model(JUDGE).is_some();
+        self.scorer.check(has_judge, capped).map_err(|problem| problem.at("[scorer]"))?;
+        let has_optimizer = self.model(OPTIMIZER).is_some();
+        self.proposer.check(has_optimizer, capped).map_err(|problem| problem.at("[proposer]"))?;
+        self.search.check().map_err(|problem| problem.at("[search]"))?;
+        self.budget.check().map_err(|problem| problem.at("[budget]"))
+    }
+}
+
+fn require(holds: bool, message: &str, hint: &str) -> Result<(), Problem> {
+    if holds { Ok(()) } else { Err(Problem::new(message, hint)) }
+}
+
+fn check_command(command: &Command, price: Option<Usd>, capped: bool) -> Result<(), Problem> {
+    require(
+        command.argv.first().is_some_and(|program| !program.is_empty()),
+        "`command` is empty",
+        "list the program and its arguments, as in `command = [\"python3\", \"script.py\"]`",
+    )?;
+    require(
+        price.is_some() || !capped,
+        "the budget has a dollar cap, and this command has no price",
+        "set `usd_per_call`, to 0 if it is free",
+    )
+}

@@ -1,0 +1,175 @@
+//! `[proposer]`, `[search]` and `[budget]`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Command, Network, check_command, require};
+use crate::Problem;
+use crate::money::Usd;
+use crate::score::Fraction;
+
+/// Who writes the patches, once defaults are applied.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Proposer {
+    Model,
+    Command(Command),
+    Mechanisms,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProposerKind {
+    Model,
+    Command,
+    Mechanisms,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProposerSettings {
+    pub kind: Option<ProposerKind>,
+    pub command: Option<Vec<String>>,
+    pub env: Vec<String>,
+    pub read: Vec<PathBuf>,
+    pub network: Option<Network>,
+    pub timeout_seconds: Option<u32>,
+    pub usd_per_call: Option<Usd>,
+}
+
+impl ProposerSettings {
+    pub(super) fn command(&self) -> Option<Command> {
+        let timeout = Duration::from_secs(self.timeout_seconds.unwrap_or(1_800).into());
+        Some(Command { argv: self.command.clone()?, env: self.env.clone(), timeout })
+    }
+
+    pub(super) fn check(&self, has_optimizer: bool, capped: bool) -> Result<(), Problem> {
+        require(
+            self.kind.is_none_or(|kind| (kind == ProposerKind::Command) == self.command.is_some()),
+            "`kind` and `command` disagree",
+            "give a `command` with `kind = \"command\"`, and with no other kind",
+        )?;
+        require(
+            has_optimizer || self.kind != Some(ProposerKind::Model),
+            "the model proposer needs a model",
+            "add [models.optimizer], or set `kind = \"mechanisms\"`",
+        )?;
+        self.command().map_or(Ok(()), |command| check_command(&command, self.usd_per_call, capped))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SearchSettings {
+    pub policy: String,
+    pub seed: u64,
+    pub reference_attempts: u32,
+    pub epochs: u32,
+    pub batch_size: usize,
+    /// Epochs without a gain on validation before the search stops.
+    pub patience: u32,
+    /// How often a patch goes back to the proposer from the quality gate.
+    pub revisions: u32,
+    /// How many earlier batches the performance gate rechecks.
+    pub recent_batches: usize,
+    /// How far the mean score on each of those may fall.
+    pub tolerance: Fraction,
+    /// Rejections by the performance gate, since the last acceptance, that end an epoch.
+    pub rejections: u32,
+    pub max_leak: Fraction,
+    pub max_new_examples: usize,
+    /// How far the harness may outgrow the original, example memory aside.
+    pub max_growth_bytes: usize,
+    /// `false` keeps all task text out of the harness.
+    pub examples: bool,
+}
+
+impl Default for SearchSettings {
+    fn default() -> Self {
+        let fraction = |value: f64| value.try_into().expect("the defaults are from 0 to 1");
+        Self {
+            policy: "paper".to_owned(),
+            seed: 0,
+            reference_attempts: 5,
+            epochs: 20,
+            batch_size: 40,
+            patience: 5,
+            revisions: 3,
+            recent_batches: 2,
+            tolerance: fraction(0.025),
+            rejections: 10,
+            max_leak: fraction(0.8),
+            max_new_examples: 5,
+            max_growth_bytes: 8_000,
+            examples: true,
+        }
+    }
+}
+
+impl SearchSettings {
+    /// A batch's scores and diagnoses travel in one message.
+    const LARGEST_BATCH: usize = 10_000;
+
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        let counts =
+            [("epochs", self.epochs), ("patience", self.patience), ("rejections", self.rejections)];
+        for (key, count) in counts {
+            require(count > 0, &format!("`{key}` is 0"), "set it to 1 or more")?;
+        }
+        require(
+            (1..=Self::LARGEST_BATCH).contains(&self.batch_size),
+            &format!("`batch_size` is {}", self.batch_size),
+            &format!("set it from 1 to {}", Self::LARGEST_BATCH),
+        )
+    }
+}
+
+/// Hard caps on everything, the final test included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub rollouts: Option<u64>,
+    pub usd: Option<Usd>,
+    pub minutes: Option<f64>,
+    pub proposals: Option<u64>,
+}
+
+impl Budget {
+    /// A run with no cap of any kind gets this one.
+    const DEFAULT_ROLLOUTS: u64 = 3_000;
+    const DEFAULT_PROPOSALS: u64 = 100;
+
+    pub fn rollout_cap(&self) -> Option<u64> {
+        let uncapped = self.usd.is_none() && self.minutes.is_none();
+        self.rollouts.or(uncapped.then_some(Self::DEFAULT_ROLLOUTS))
+    }
+
+    pub fn proposal_cap(&self) -> u64 {
+        self.proposals.unwrap_or(Self::DEFAULT_PROPOSALS)
+    }
+
+    pub fn time_cap(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.minutes? * 60.0).ok()
+    }
+
+    /// Whether some cap of this budget is looser than `other`'s.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        fn looser<T: PartialOrd>(new: Option<T>, old: Option<T>) -> bool {
+            old.is_some_and(|old| new.is_none_or(|new| new > old))
+        }
+        looser(self.rollout_cap(), other.rollout_cap())
+            || looser(self.usd, other.usd)
+            || looser(self.minutes, other.minutes)
+            || self.proposal_cap() > other.proposal_cap()
+    }
+
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        require(
+            self.minutes.is_none_or(|minutes| minutes > 0.0 && minutes < 1e7),
+            "`minutes` is not a length of time",
+            "set it above 0, or leave it out",
+        )?;
+        require(self.proposals != Some(0), "`proposals` is 0", "set it to 1 or more")
+    }
+}

@@ -1,0 +1,149 @@
+//! The record of a rollout.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::harness::{File, FilePath};
+use crate::money::Usage;
+use crate::task::Message;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    /// The harness itself: instructions, retrieved examples, rules applied to the answer.
+    Harness,
+    /// The task, or a simulated user.
+    User,
+    Agent,
+    Tool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub actor: Actor,
+    pub message: Message,
+    /// Milliseconds from the start of the rollout. Steps may overlap.
+    pub start_ms: u64,
+    pub end_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<ModelCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelCall {
+    /// The version that answered, as the provider names it.
+    pub model: String,
+    pub usage: Usage,
+}
+
+/// How a rollout ended. Each is the agent's own doing and is scored; an outage is not among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Answered,
+    /// The reply reached the output limit.
+    CutOff,
+    NoAnswer,
+    ContextOverflow,
+    /// The model or a content filter declined.
+    Refused,
+    /// The harness does not load.
+    Crashed,
+}
+
+impl Ending {
+    /// Whether the agent got as far as giving an answer, right or wrong.
+    pub fn gave_an_answer(self) -> bool {
+        matches!(self, Self::Answered | Self::CutOff)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Answered => "the agent answered",
+            Self::CutOff => "the reply was cut off at the output limit",
+            Self::NoAnswer => "the agent gave no answer",
+            Self::ContextOverflow => "the prompt did not fit the model's context",
+            Self::Refused => "the model or a content filter refused",
+            Self::Crashed => "the harness crashed",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trajectory {
+    pub steps: Vec<Step>,
+    /// The answer that is scored.
+    pub output: String,
+    pub ending: Ending,
+    /// What the provider or the harness said of an ending without an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// `None` marks a deleted file.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub changed_files: BTreeMap<FilePath, Option<File>>,
+}
+
+impl Trajectory {
+    pub fn usage(&self) -> Usage {
+        self.steps.iter().filter_map(|step| Some(step.call.as_ref()?.usage)).sum()
+    }
+
+    /// The agent's own steps, with their places among all the steps.
+    pub fn actions(&self) -> impl Iterator<Item = (usize, &Step)> {
+        self.steps.iter().enumerate().filter(|(_, step)| step.actor == Actor::Agent)
+    }
+
+    /// The first step at which this run acts otherwise than `reference`.
+    pub fn first_divergence(&self, reference: &Self) -> Option<usize> {
+        let mut theirs = reference.actions().map(|(_, step)| &step.message);
+        self.actions().find(|(_, step)| theirs.next() != Some(&step.message)).map(|(at, _)| at)
+    }
+
+    /// The steps as numbered text of about `limit` bytes. The end, and the steps around `focus`,
+    /// are the last to be left out.
+    pub fn transcript(&self, limit: usize, focus: Option<usize>) -> String {
+        const LEAST_BYTES_A_STEP: usize = 400;
+        let last = self.steps.len().saturating_sub(1);
+        let mut shown: Vec<usize> = (0..self.steps.len()).collect();
+        shown.sort_by_key(|&at| at.abs_diff(focus.unwrap_or(0)).min(last - at));
+        shown.truncate((limit / LEAST_BYTES_A_STEP).max(3));
+
+        // Short steps hand what they do not need to the long ones.
+        let mut texts: Vec<_> =
+            shown.iter().map(|&at| (at, self.steps[at].message.text())).collect();
+        texts.sort_by_key(|(_, text)| text.len());
+        let (mut left, count) = (limit, texts.len());
+        for (done, (_, text)) in texts.iter_mut().enumerate() {
+            *text = crate::text::shorten(text, left / (count - done)).into_owned();
+            left = left.saturating_sub(text.len());
+        }
+        texts.sort();
+
+        let mut lines = Vec::new();
+        let mut next = 0;
+        for (at, text) in texts {
+            if at > next {
+                lines.push(format!("[{} steps left out]", at - next));
+            }
+            lines.push(format!("[step {}: {}]\n{text}", at + 1, self.steps[at].label()));
+            next = at + 1;
+        }
+        if self.ending != Ending::Answered {
+            let detail = self.error.as_ref().map(|e| format!(": {e}")).unwrap_or_default();
+            lines.push(format!("[{}{detail}]", self.ending.describe()));
+        }
+        lines.join("\n")
+    }
+}
+
+impl Step {
+    fn label(&self) -> String {
+        match self.actor {
+            Actor::Harness => format!("harness, as {}", self.message.speaker.as_str()),
+            Actor::User => "task".to_owned(),
+            Actor::Agent => "agent".to_owned(),
+            Actor::Tool => "tool".to_owned(),
+        }
+    }
+}
