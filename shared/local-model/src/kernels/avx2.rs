@@ -57,6 +57,8 @@ fn vectorize<T>(work: impl FnOnce() -> T) -> T {
 fn multiply_tile<const ROWS: usize>(panel: &[Block], rows: [&[Inputs]; ROWS]) -> [Lanes; ROWS] {
     let mut totals = [[_mm256_setzero_ps(); 2]; ROWS];
     for (index, block) in panel.iter().enumerate() {
+        // Looked up here, to keep bounds checks out of the inner loop.
+        let rows: [&Inputs; ROWS] = std::array::from_fn(|row| &rows[row][index]);
         let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
         for pair in 0..DEPTH / 2 {
             let weights = &block.weights[pair];
@@ -65,7 +67,7 @@ fn multiply_tile<const ROWS: usize>(panel: &[Block], rows: [&[Inputs]; ROWS]) ->
             let [low, high] = unsafe { transmute::<[[i8; 2]; 16], [__m128i; 2]>(*weights) };
             let (low, high) = (_mm256_cvtepi8_epi16(low), _mm256_cvtepi8_epi16(high));
             for (sum, row) in sums.iter_mut().zip(rows) {
-                let inputs = row[index].as_chunks::<2>().0[pair];
+                let inputs = row.as_chunks::<2>().0[pair];
                 // SAFETY: as above.
                 let inputs = _mm256_set1_epi32(unsafe { transmute::<[i16; 2], i32>(inputs) });
                 sum[0] = _mm256_add_epi32(sum[0], _mm256_madd_epi16(low, inputs));

@@ -133,8 +133,11 @@ fn fill_tile<const ROWS: usize>(
 ) {
     let totals = cpu.multiply_tile::<ROWS>(panel, std::array::from_fn(|row| &*rows[row].values));
     for ((cell, row), totals) in cells.iter_mut().zip(rows).zip(totals) {
-        for (output, total) in cell.iter_mut().zip(totals) {
-            *output = total * row.scale;
+        let outputs = totals.map(|total| total * row.scale);
+        // All but a ragged last panel take the copy of fixed length, which needs no call.
+        match cell.first_chunk_mut() {
+            Some(whole) => *whole = outputs,
+            None => cell.copy_from_slice(&outputs[..cell.len()]),
         }
     }
 }
