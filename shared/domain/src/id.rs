@@ -106,6 +106,8 @@ digest_ids! {
     InputId,
     /// Tasks that stay in one split and count as one: duplicates, or one group.
     UnitId,
+    /// A run's settings. A resumed run may have new ones.
+    SettingsId,
     /// All that decides a rollout, and so its trajectory's address.
     RolloutKey,
     /// All that decides a job, and so its result's address.

@@ -43,7 +43,7 @@ impl RolloutKey {
         let judge = (scorer.kind == ScorerKind::Judge).then(|| settings.behaviour_of(JUDGE));
         // A command's code can change unseen, so its scores hold for one run.
         let run = (scorer.kind == ScorerKind::Command).then_some(run);
-        JobKey(Digest::of(&("score", self, scorer, judge, run)))
+        JobKey(Digest::of(&("score", self, scorer.behaviour(), judge, run)))
     }
 }
 

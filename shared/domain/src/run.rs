@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Problem;
 use crate::candidate::Attempt;
 use crate::harness::Harness;
-use crate::id::{HarnessId, InputId, RunId, TaskId};
+use crate::id::{HarnessId, InputId, RunId, SettingsId, TaskId};
 use crate::money::Usd;
 use crate::settings::{Budget, Settings};
 use crate::task::{Splits, Task};
@@ -29,7 +29,7 @@ pub struct Submission {
 /// What may change when a run goes on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Resumption {
-    /// Settings that change what a rollout or a decision would be are refused.
+    /// A change to their [`Settings::basis`] restarts the search from the stored candidates.
     pub settings: Option<Settings>,
     pub openings: Openings,
 }
@@ -91,6 +91,12 @@ pub struct TestPlan {
     pub stop: Stop,
 }
 
+impl TestPlan {
+    pub fn openings(&self) -> Openings {
+        self.inputs.iter().map(|&input| (input, self.opening)).collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestResult {
     pub tasks: usize,
@@ -141,6 +147,7 @@ pub struct Status {
     pub started: u64,
     #[serde(flatten)]
     pub state: State,
+    pub settings: SettingsId,
     pub original: HarnessId,
     pub tasks: Splits<usize>,
     pub budget: Budget,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::candidate::{Attempt, Candidate, Decision};
 use crate::diagnosis::{Cluster, Diagnosis, Failure};
 use crate::harness::Blob;
-use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, UnitId};
+use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, SettingsId, UnitId};
 use crate::rollout::Rollout;
 use crate::score::Fraction;
 use crate::settings::ModelSettings;
@@ -42,6 +42,7 @@ impl Role {
 pub struct Job {
     pub run: RunId,
     pub key: JobKey,
+    pub settings: SettingsId,
     /// How long the work may take once it is granted.
     pub deadline_seconds: u64,
     /// A W3C `traceparent`.
@@ -164,6 +165,7 @@ pub struct ScoreRollout {
 pub struct Scored {
     pub score: crate::score::Score,
     pub ending: crate::trajectory::Ending,
+    /// What the rollout and its scoring cost.
     pub usd: crate::money::Usd,
     /// The run that paid for the rollout.
     pub payer: RunId,

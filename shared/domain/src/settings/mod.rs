@@ -16,7 +16,7 @@ pub use self::parse::parse_toml;
 pub use self::scorer::{ScorerKind, ScorerSettings};
 pub use self::search::{Budget, Proposer, ProposerKind, ProposerSettings, SearchSettings};
 use crate::Problem;
-use crate::id::Digest;
+use crate::id::{Digest, SettingsId};
 use crate::money::Usd;
 
 pub const AGENT: &str = "agent";
@@ -36,6 +36,18 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn id(&self) -> SettingsId {
+        SettingsId(Digest::of(self))
+    }
+
+    /// A digest of what a search's decisions rest on. Budgets, keys, limits and the choice of
+    /// optimizer can change under a paused search; these cannot.
+    pub fn basis(&self) -> Digest {
+        let judge = self.behaviour_of(JUDGE).filter(|_| self.scorer.kind == ScorerKind::Judge);
+        let scoring = (self.scorer.behaviour(), self.scorer.pass_score, judge);
+        Digest::of(&(self.behaviour_of(AGENT), scoring, &self.search))
+    }
+
     /// The model that plays `role`, with its name under `[models]`.
     pub fn model(&self, role: &str) -> Option<(&str, &ModelSettings)> {
         match self.models.get_key_value(role) {

@@ -72,8 +72,8 @@ pub struct ModelSettings {
     pub usd_per_million_cached_input: Option<Usd>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usd_per_million_output: Option<Usd>,
-    /// A digest of the files that `local` or `command` names, which the settings' reader fills in
-    /// so that an edited model is not answered from the old one's rollouts.
+    /// Any text. A new one marks a changed model behind the same name, so that it is not answered
+    /// from the old one's rollouts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
 }

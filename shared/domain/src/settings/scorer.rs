@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Command, Network, check_command, require};
 use crate::Problem;
+use crate::id::Digest;
 use crate::money::Usd;
 use crate::score::Fraction;
 
@@ -56,6 +57,12 @@ impl ScorerSettings {
     /// Whether scoring calls no model and no command, and so costs nothing and cannot have an outage.
     pub fn is_rule(&self) -> bool {
         !matches!(self.kind, ScorerKind::Judge | ScorerKind::Command)
+    }
+
+    /// A digest of every setting that can change a score.
+    pub fn behaviour(&self) -> Digest {
+        let Self { kind, ignore_case, tolerance, choices, pattern, rubric, command, .. } = self;
+        Digest::of(&(kind, ignore_case, tolerance, choices, pattern, rubric, command))
     }
 
     pub fn command(&self) -> Option<Command> {

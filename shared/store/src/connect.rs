@@ -1,0 +1,94 @@
+//! Opening, migrating and closing the database.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quick_cache::sync::Cache;
+use sqlx::any::AnyPoolOptions;
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{Executor, SqlSafeStr};
+use url::Url;
+
+use crate::ballast::Ballast;
+use crate::writer::Writer;
+use crate::{Error, Result, Store};
+
+const POSTGRES_MIGRATIONS: &[&str] = &[include_str!("../../../migrations/postgres/0001_initial.sql")];
+const SQLITE_MIGRATIONS: &[&str] = &[include_str!("../../../migrations/sqlite/0001_initial.sql")];
+
+/// Postgres allows about a hundred connections, over all services.
+const CONNECTIONS: u32 = 6;
+
+impl Store {
+    pub async fn postgres(url: &str) -> Result<Self> {
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(Error::Failed("its URL does not start with postgres://".to_owned()));
+        }
+        Self::connect(pool_options(), url, None).await
+    }
+
+    /// Opens the database in `folder`, and creates it if need be.
+    pub async fn sqlite(folder: &Path) -> Result<Self> {
+        let file = std::path::absolute(folder.join("state.db")).ok();
+        let file = file.and_then(|file| Url::from_file_path(file).ok());
+        let file = file.ok_or_else(|| Error::Failed(format!("{} is not a path", folder.display())))?;
+        let options = pool_options().after_connect(|connection, _| {
+            const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+            Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) })
+        });
+        let url = format!("sqlite://{}?mode=rwc", file.path());
+        Self::connect(options, &url, Some(Ballast::new(folder.join("ballast")))).await
+    }
+
+    async fn connect(options: AnyPoolOptions, url: &str, ballast: Option<Ballast>) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let pool = options.connect(url).await?;
+        let ballast = ballast.map(Arc::new);
+        Ok(Self {
+            writer: Writer::start(pool.clone(), ballast.clone()),
+            pool,
+            ballast,
+            settings: Arc::new(Cache::new(64)),
+            harnesses: Arc::new(Cache::new(8)),
+        })
+    }
+
+    /// Brings the schema up to date. Only the coordinator's database user needs the right to.
+    pub async fn migrate(&self) -> Result<()> {
+        let scripts = if self.ballast.is_some() { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
+        let migrations = scripts.iter().zip(1..).map(|(script, version)| {
+            Migration::new(version, "schema".into(), MigrationType::Simple, script.into_sql_str(), false)
+        });
+        let migrator = Migrator::with_migrations(migrations.collect());
+        migrator.run(&self.pool).await.map_err(|error| match error {
+            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error.into(),
+            MigrateError::VersionMissing(_) => {
+                Error::Failed("a later version of harness-evolve wrote it; upgrade".to_owned())
+            }
+            other => Error::Failed(other.to_string()),
+        })
+    }
+
+    /// Holds back disk space for the calls in flight. No call is allowed on SQLite without it.
+    pub fn prepare_to_spend(&self) -> Result<()> {
+        match self.ballast.as_deref().filter(|ballast| !ballast.is_held()).map(Ballast::take_on) {
+            Some(Err(error)) if error.kind() == std::io::ErrorKind::StorageFull => Err(Error::DiskFull),
+            Some(Err(error)) => Err(Error::Failed(error.to_string())),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn close(&self) {
+        self.ballast.as_deref().map(Ballast::shed);
+        self.pool.close().await;
+    }
+}
+
+fn pool_options() -> AnyPoolOptions {
+    // A broken connection fails its query, which is retried; a test before each costs a round trip.
+    AnyPoolOptions::new()
+        .max_connections(CONNECTIONS)
+        .acquire_timeout(Duration::from_secs(5))
+        .test_before_acquire(false)
+}

@@ -1,0 +1,92 @@
+//! A worker's hold on one job, and its line to the coordinator.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
+use bytes::Bytes;
+use evolve_bus::Bus;
+use evolve_domain::harness::Blob;
+use evolve_domain::id::{BlobId, JobKey, RunId, SettingsId};
+use evolve_domain::message::{
+    self, Call, HEARTBEAT, Hold, Interruption, Job, JobCall, Parcel, ReadBlob, Reserve, Settle,
+    Ticket, Token, WriteBlob,
+};
+use evolve_domain::money::{Usage, Usd};
+use evolve_model::Meter;
+
+type Answer<C> = Result<<C as Call>::Reply, Interruption>;
+
+#[derive(Clone)]
+pub struct Claim {
+    pub run: RunId,
+    pub key: JobKey,
+    pub settings: SettingsId,
+    bus: Arc<dyn Bus>,
+    token: Token,
+}
+
+impl Claim {
+    pub(crate) async fn take(bus: Arc<dyn Bus>, job: &Job) -> Option<Self> {
+        let (run, token) = (job.run.clone(), Token::random());
+        let claim = Self { run, key: job.key, settings: job.settings, bus, token };
+        matches!(claim.call_once(&Hold).await, Ok(Ok(()))).then_some(claim)
+    }
+
+    /// Renews the hold. A refusal does not abort the call in flight, which is paid for: a
+    /// cancelled job ends when it next asks for money.
+    pub(crate) async fn keep(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            let _ = self.call_once(&Hold).await;
+        }
+    }
+
+    pub async fn read_blob(&self, id: BlobId) -> Result<Blob, Interruption> {
+        self.call(&ReadBlob(id)).await
+    }
+
+    /// Makes a body of any size ready to send.
+    pub async fn pack(&self, body: Bytes) -> Result<Parcel, Interruption> {
+        let (parcel, blobs) = Parcel::pack(body);
+        for blob in blobs {
+            self.call(&WriteBlob(blob)).await?;
+        }
+        Ok(parcel)
+    }
+
+    pub(crate) async fn call_once<C: Call>(&self, call: &C) -> Result<Answer<C>, evolve_bus::Error> {
+        let call = JobCall { job: self.key, token: self.token, request: call.clone().into() };
+        self.bus.ask(&message::owner_of(&self.run), &call).await
+    }
+
+    /// Waits out a change of coordinator. If none comes, the job is given up.
+    async fn call<C: Call>(&self, call: &C) -> Answer<C> {
+        let backoff = ConstantBuilder::new().with_delay(Duration::from_secs(1)).with_max_times(30);
+        let answer = (|| self.call_once(call)).retry(backoff).await;
+        answer.unwrap_or_else(|error| {
+            tracing::warn!("gave up a job: {error}");
+            Err(Interruption::Cancelled)
+        })
+    }
+}
+
+#[async_trait]
+impl Meter for Claim {
+    async fn reserve(&self, account: &str, worst: Usd) -> Result<Ticket, Interruption> {
+        let reserve = Reserve { ticket: Ticket::random(), account: account.to_owned(), worst };
+        while !self.call(&reserve).await? {}
+        Ok(reserve.ticket)
+    }
+
+    async fn settle(&self, ticket: Ticket, usage: Option<Usage>) {
+        let settle = Settle { ticket, usage };
+        if self.call_once(&settle).await.is_err() {
+            // The result that was paid for must not wait for a coordinator that is away.
+            let claim = self.clone();
+            tokio::spawn(async move { claim.call(&settle).await });
+        }
+    }
+}
