@@ -1,0 +1,61 @@
+//! Finding a field by the name or path that the user gave.
+
+use std::borrow::Cow;
+
+use evolve_domain::text;
+use serde_json::{Map, Value};
+
+pub type Fields = Map<String, Value>;
+
+/// The form in which `Expected Answer` and `expected_answer` are one name.
+pub fn loose(name: &str) -> String {
+    text::fold(&name.replace(['_', '-'], " "))
+}
+
+/// The value at a name, or at a path such as `answers.0`. A name that holds a dot wins.
+pub fn find<'a>(fields: &'a Fields, path: &str) -> Option<&'a Value> {
+    named(fields, path).or_else(|| {
+        path.rmatch_indices('.')
+            .find_map(|(dot, _)| within(named(fields, &path[..dot])?, &path[dot + 1..]))
+    })
+}
+
+/// As [`find`], in an object or a list.
+pub fn within<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    match (value, path.split_once('.')) {
+        (Value::Object(fields), _) => find(fields, path),
+        (Value::Array(items), None) => items.get(path.parse::<usize>().ok()?),
+        (Value::Array(_), Some((index, rest))) => within(within(value, index)?, rest),
+        _ => None,
+    }
+}
+
+fn named<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    fields.get(name).or_else(|| {
+        let name = loose(name);
+        fields.iter().find(|(key, _)| loose(key) == name).map(|(_, value)| value)
+    })
+}
+
+/// Every value that is not itself an object, by its path.
+pub fn leaves(fields: &Fields) -> Vec<(String, &Value)> {
+    let mut found = Vec::new();
+    for (name, value) in fields {
+        match value {
+            Value::Object(inner) => found.extend(
+                leaves(inner).into_iter().map(|(path, leaf)| (format!("{name}.{path}"), leaf)),
+            ),
+            leaf => found.push((name.clone(), leaf)),
+        }
+    }
+    found
+}
+
+pub fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+/// Text as it is, and anything else as JSON.
+pub fn as_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+}
