@@ -1,0 +1,62 @@
+//! Gets a reply that a program can use.
+
+use evolve_domain::message::Interruption;
+use evolve_domain::task::{Message, Speaker};
+use evolve_domain::text::shorten;
+use evolve_domain::trajectory::Ending;
+
+use crate::{Chat, Meter, Model};
+
+const TRIES: u64 = 3;
+const QUOTED_BYTES: usize = 2_000;
+
+impl Model {
+    /// Asks until `read` accepts a whole reply, telling the model what was wrong with each one
+    /// that it does not. The inner error is the last such complaint.
+    pub async fn ask<T>(
+        &self,
+        system: &str,
+        user: &str,
+        default_max_tokens: u32,
+        meter: &dyn Meter,
+        read: impl Fn(&str) -> Result<T, String> + Send + Sync,
+    ) -> Result<Result<T, String>, Interruption> {
+        let messages =
+            vec![Message::new(Speaker::System, system), Message::new(Speaker::User, user)];
+        let mut chat = Chat { messages, choices: Vec::new(), seed: 0, default_max_tokens };
+        let mut complaint = String::new();
+        for seed in 0..TRIES {
+            chat.seed = seed;
+            let reply = self.chat(&chat, meter).await?;
+            complaint = match reply.ending {
+                Ending::Answered => match read(&reply.text) {
+                    Ok(value) => return Ok(Ok(value)),
+                    Err(complaint) => complaint,
+                },
+                Ending::CutOff => {
+                    "the reply was cut off at the output limit, so it must be shorter".into()
+                }
+                Ending::NoAnswer => "the reply was empty".into(),
+                ending => {
+                    let detail = reply.error.map(|error| format!(": {error}")).unwrap_or_default();
+                    return Ok(Err(format!("{}{detail}", ending.describe())));
+                }
+            };
+            chat.messages.extend(correction(&reply.text, &complaint));
+        }
+        Ok(Err(complaint))
+    }
+}
+
+fn correction(reply: &str, complaint: &str) -> [Message; 2] {
+    // Some providers refuse a conversation that holds an empty message.
+    let reply = if reply.trim().is_empty() { "(nothing)" } else { reply };
+    let request = format!(
+        "That reply cannot be used: {}\n\nReply again, in full and in the form asked for.",
+        shorten(complaint, QUOTED_BYTES)
+    );
+    [
+        Message::new(Speaker::Assistant, shorten(reply, QUOTED_BYTES)),
+        Message::new(Speaker::User, request),
+    ]
+}

@@ -1,0 +1,70 @@
+//! Commands that cost money: scorers, proposers, and models.
+
+use std::path::Path;
+
+use evolve_domain::Problem;
+use evolve_domain::message::Interruption;
+use evolve_domain::money::Usd;
+use evolve_domain::settings::Command;
+use evolve_sandbox::{Exit, Finished, Outage};
+
+use crate::chat::Completion;
+use crate::meter::{Attempt, Failure, Meter, Payer, Retry};
+use crate::price::{Charge, Price, Tokens};
+use crate::request::{LimitField, Request};
+
+const RETRIES: usize = 3;
+
+/// Runs `command`, and again if it reports an outage. Each run is booked to `account` at `price`.
+pub async fn call_command(
+    command: &Command,
+    folder: &Path,
+    stdin: &[u8],
+    account: &str,
+    price: Usd,
+    meter: &dyn Meter,
+) -> Result<Finished, Interruption> {
+    let price = Price::per_call(price);
+    let payer = Payer { meter, account, price, most_tokens: Tokens::default(), retries: RETRIES };
+    let (finished, _) = payer.call(|| run(command, folder, stdin)).await?;
+    Ok(finished)
+}
+
+/// Asks a model that is a command. Its crash is no fault of the harness, so it is never scored.
+pub(crate) async fn complete(command: &Command, request: &Request<'_>) -> Attempt<Completion> {
+    let folder = match tempfile::tempdir() {
+        Ok(folder) => folder,
+        Err(error) => {
+            let problem = Problem::new(
+                format!("cannot make a folder for `{command}`: {error}"),
+                "set TMPDIR to a folder that can be written to",
+            );
+            return Attempt::failed(problem, Retry::Never, Charge::Nothing);
+        }
+    };
+    let stdin = request.body(LimitField::MaxTokens).to_string();
+    let Attempt { outcome, charge } = run(command, folder.path(), stdin.as_bytes()).await;
+    let outcome = outcome.and_then(|Finished { stdout, stderr, status }| match status {
+        Exit::Success => {
+            let model = request.settings.name.clone().unwrap_or_else(|| command.to_string());
+            Ok(Completion::of_text(&model, stdout.trim_end().to_owned(), false))
+        }
+        Exit::Failed(how) => Err(Failure {
+            problem: Problem::new(
+                format!("`{command}` {how}\n{stderr}").trim_end(),
+                "it must read a Chat Completions request on stdin, print the reply's text and exit with 0, or with 75 to be tried again",
+            ),
+            retry: Retry::Never,
+        }),
+    });
+    Attempt { outcome, charge }
+}
+
+async fn run(command: &Command, folder: &Path, stdin: &[u8]) -> Attempt<Finished> {
+    let ran = Charge::Call(None);
+    match evolve_sandbox::attempt(command, folder, stdin).await {
+        Ok(finished) => Attempt { outcome: Ok(finished), charge: ran },
+        Err(Outage::Temporary(problem)) => Attempt::failed(problem, Retry::WithBackoff, ran),
+        Err(Outage::CannotRun(problem)) => Attempt::failed(problem, Retry::Never, Charge::Nothing),
+    }
+}

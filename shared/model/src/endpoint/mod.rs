@@ -1,0 +1,170 @@
+//! Any server that speaks Chat Completions.
+
+mod address;
+mod completion;
+mod credentials;
+mod probe;
+mod rejection;
+mod transport;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use evolve_domain::Problem;
+use evolve_domain::permissions::Permissions;
+use evolve_domain::settings::{ModelSettings, Provider};
+use evolve_domain::trajectory::Ending;
+use reqwest::{Client, redirect};
+use serde_json::Value;
+use url::Url;
+
+use self::address::Address;
+use self::credentials::Credentials;
+use self::rejection::{Cause, Rejection};
+use self::transport::{Broken, Response, exchange};
+use crate::chat::Completion;
+use crate::http::{http_client_for, is_loopback};
+use crate::meter::{Attempt, Retry};
+use crate::price::Charge;
+use crate::request::{LimitField, Request};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// The name that a model takes its output limit by, once it has refused the usual one.
+type LearnedLimitField = Arc<OnceLock<LimitField>>;
+
+/// What outlives a job: pools of connections, and what has been learned of each model.
+#[derive(Default)]
+pub struct Endpoints {
+    loopback: OnceLock<reqwest::Result<Client>>,
+    remote: OnceLock<reqwest::Result<Client>>,
+    learned: Mutex<HashMap<(Url, String), LearnedLimitField>>,
+}
+
+impl Endpoints {
+    pub fn open(
+        &self,
+        settings: &ModelSettings,
+        permissions: &Permissions,
+    ) -> Result<Endpoint, Problem> {
+        let address = Address::of(settings)?;
+        let credentials = Credentials::gather(settings, &address, permissions)?;
+        let client = self.client(&address.chat())?;
+        let model = settings.name.clone().unwrap_or_default();
+        let mut learned = self.learned.lock().expect("no holder of the lock panics");
+        let learned = Arc::clone(learned.entry((address.chat(), model.clone())).or_default());
+        Ok(Endpoint { client, address, credentials, model, timeout: settings.timeout(), learned })
+    }
+
+    fn client(&self, url: &Url) -> Result<Client, Problem> {
+        let shared = if is_loopback(url) { &self.loopback } else { &self.remote };
+        // A redirect would carry keys in custom headers to a place that nobody paired them with.
+        let builder = || http_client_for(url).redirect(redirect::Policy::none());
+        let built = shared.get_or_init(|| builder().connect_timeout(CONNECT_TIMEOUT).build());
+        built.as_ref().cloned().map_err(|error| {
+            Problem::new(
+                format!("cannot set up an HTTP client: {}", transport::root_cause(error)),
+                "install the system's CA certificates, or set SSL_CERT_FILE",
+            )
+        })
+    }
+}
+
+pub struct Endpoint {
+    client: Client,
+    address: Address,
+    credentials: Credentials,
+    model: String,
+    timeout: Duration,
+    learned: LearnedLimitField,
+}
+
+impl Endpoint {
+    pub async fn complete(&self, request: &Request<'_>) -> Attempt<Completion> {
+        match self.send(request).await {
+            Ok(response) => self.interpret(&response),
+            Err(Broken { problem, retry, charge }) => Attempt::failed(problem, retry, charge),
+        }
+    }
+
+    /// A refusal of the limit's name is not billed, so one reservation covers both requests.
+    async fn send(&self, request: &Request<'_>) -> Result<Response, Broken> {
+        let field = self.limit_field();
+        let response = self.post(&request.body(field), self.timeout).await?;
+        if response.status.is_success() || !Rejection::of(&response).is_of_unknown_field(field) {
+            return Ok(response);
+        }
+        let response = self.post(&request.body(field.other()), self.timeout).await?;
+        if response.status.is_success() {
+            self.learned.get_or_init(|| field.other());
+        }
+        Ok(response)
+    }
+
+    fn limit_field(&self) -> LimitField {
+        self.learned.get().copied().unwrap_or(match self.address.provider {
+            Some(Provider::OpenAi | Provider::Azure) => LimitField::MaxCompletionTokens,
+            _ => LimitField::MaxTokens,
+        })
+    }
+
+    async fn post(&self, body: &Value, timeout: Duration) -> Result<Response, Broken> {
+        let url = self.address.chat();
+        exchange(self.client.post(url.clone()).json(body), &url, &self.credentials, timeout).await
+    }
+
+    fn interpret(&self, response: &Response) -> Attempt<Completion> {
+        let mut charge = Charge::Nothing;
+        if response.status.is_success() {
+            let tokens = completion::tokens(&response.body);
+            if let Some(completion) = completion::read(&response.body, &self.model) {
+                return Attempt { outcome: Ok(completion), charge: Charge::Call(tokens) };
+            }
+            charge = Charge::Unknown;
+        }
+        let rejection = Rejection::of(response);
+        let failed = |retry| {
+            Attempt::failed(self.explain(&self.address.chat(), response, &rejection), retry, charge)
+        };
+        let ending = match rejection.cause {
+            Cause::ContextOverflow => Ending::ContextOverflow,
+            Cause::Filtered => Ending::Refused,
+            Cause::RateLimit | Cause::ServerFault | Cause::NotACompletion => {
+                return failed(response.retry);
+            }
+            _ => return failed(Retry::Never),
+        };
+        Attempt { outcome: Ok(Completion::declined(&self.model, ending, rejection.said)), charge }
+    }
+
+    fn explain(&self, url: &Url, response: &Response, rejection: &Rejection) -> Problem {
+        let (model, keys) = (&self.model, self.credentials.variables.join(" and "));
+        let hint = match rejection.cause {
+            Cause::BadKey | Cause::Forbidden if keys.is_empty() => {
+                "no key was sent: set `api_key_env` to the name of the variable that holds one".into()
+            }
+            Cause::BadKey => format!("check that {keys} holds a valid key for this endpoint"),
+            Cause::Forbidden => format!("check that the key in {keys} may use `{model}` from here"),
+            Cause::NoCredit => "add credit to the account, or raise its spending limit".into(),
+            Cause::UnknownModel => format!("check `name`: the server has no `{model}` for this key"),
+            Cause::NotFound => {
+                format!("check `base_url`, which usually ends in /v1, and that it serves `{model}`")
+            }
+            Cause::Moved => format!(
+                "redirects are not followed: if you trust {}, set `base_url` to match",
+                response.location.as_deref().unwrap_or("the new address")
+            ),
+            Cause::BadRequest | Cause::ContextOverflow | Cause::Filtered => {
+                "check that the model takes the `temperature`, `max_output_tokens` and `body` that are set".into()
+            }
+            Cause::RateLimit => "lower `concurrency`, or raise `retries`".into(),
+            Cause::ServerFault => "try again when the server has recovered, or raise `retries`".into(),
+            Cause::NotACompletion => "check that `base_url` is a Chat Completions API".into(),
+        };
+        let what = if response.status.is_success() { " without a completion" } else { "" };
+        let message =
+            format!("{url} answered {}{what}\n{}", response.status.as_u16(), rejection.said);
+        Problem::new(message.trim_end(), hint)
+    }
+}

@@ -1,0 +1,126 @@
+//! The three kinds of model behind one interface.
+
+use evolve_domain::Problem;
+use evolve_domain::message::Interruption;
+use evolve_domain::permissions::Permissions;
+use evolve_domain::settings::{Command, ModelSettings};
+
+use crate::chat::{Chat, Completion, Reply};
+use crate::command;
+use crate::endpoint::{Endpoint, Endpoints};
+#[cfg(feature = "local")]
+use crate::local::{Local, Locals};
+use crate::meter::{Attempt, Meter, Payer};
+use crate::price::Price;
+use crate::request::{self, Request};
+
+/// What the models of one process share: connections, and weights in memory.
+pub struct Models {
+    permissions: Permissions,
+    endpoints: Endpoints,
+    #[cfg(feature = "local")]
+    locals: Locals,
+}
+
+impl Models {
+    pub fn new(permissions: Permissions) -> Self {
+        Self {
+            permissions,
+            endpoints: Endpoints::default(),
+            #[cfg(feature = "local")]
+            locals: Locals::default(),
+        }
+    }
+
+    pub fn permissions(&self) -> &Permissions {
+        &self.permissions
+    }
+
+    /// Sends nothing and loads nothing. `name` is the model's key under `[models]`, and the
+    /// account that its calls are booked to.
+    pub async fn connect(&self, name: &str, settings: &ModelSettings) -> Result<Model, Problem> {
+        let source = self.source(settings).map_err(|problem| in_section(name, problem))?;
+        Ok(Model { name: name.to_owned(), settings: settings.clone(), source })
+    }
+
+    fn source(&self, settings: &ModelSettings) -> Result<Source, Problem> {
+        request::check_extra_fields(settings)?;
+        match (settings.command(), &settings.local) {
+            (Some(command), _) => {
+                self.permissions.allow_command(&command)?;
+                Ok(Source::Command(command))
+            }
+            #[cfg(feature = "local")]
+            (None, Some(source)) => Ok(Source::Local(self.locals.open(source, settings))),
+            #[cfg(not(feature = "local"))]
+            (None, Some(_)) => Err(Problem::new(
+                "this build cannot run a model in process",
+                "build with the `local` feature, or run the model in a server and set `base_url`",
+            )),
+            (None, None) => {
+                Ok(Source::Endpoint(Box::new(self.endpoints.open(settings, &self.permissions)?)))
+            }
+        }
+    }
+}
+
+/// One `[models.NAME]`, ready to be called.
+pub struct Model {
+    name: String,
+    settings: ModelSettings,
+    source: Source,
+}
+
+enum Source {
+    Endpoint(Box<Endpoint>),
+    Command(Command),
+    #[cfg(feature = "local")]
+    Local(Local),
+}
+
+impl Model {
+    /// Finds what can be found wrong without spending anything.
+    pub async fn probe(&self) -> Result<(), Problem> {
+        let found = match &self.source {
+            Source::Endpoint(endpoint) => endpoint.probe().await,
+            Source::Command(command) => evolve_sandbox::find(command),
+            #[cfg(feature = "local")]
+            Source::Local(local) => local.load().await.map(drop),
+        };
+        found.map_err(|problem| in_section(&self.name, problem))
+    }
+
+    /// One reply, through any outage that the retries outlast.
+    pub async fn chat(&self, chat: &Chat, meter: &dyn Meter) -> Result<Reply, Interruption> {
+        let request = Request::new(chat, &self.settings);
+        let payer = Payer {
+            meter,
+            account: &self.name,
+            price: Price::of(&self.settings),
+            most_tokens: request.most_tokens(),
+            retries: self.settings.retries(),
+        };
+        let attempt = || async {
+            let mut attempt = self.attempt(&request).await;
+            if let Err(failure) = &mut attempt.outcome {
+                failure.problem = in_section(&self.name, failure.problem.clone());
+            }
+            attempt
+        };
+        let (completion, usage) = payer.call(attempt).await?;
+        Ok(completion.into_reply(usage))
+    }
+
+    async fn attempt(&self, request: &Request<'_>) -> Attempt<Completion> {
+        match &self.source {
+            Source::Endpoint(endpoint) => endpoint.complete(request).await,
+            Source::Command(command) => command::complete(command, request).await,
+            #[cfg(feature = "local")]
+            Source::Local(local) => local.complete(request).await,
+        }
+    }
+}
+
+fn in_section(name: &str, problem: Problem) -> Problem {
+    problem.at(format!("[models.{name}]"))
+}

@@ -1,0 +1,114 @@
+//! A running child and its descendants.
+
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+use std::{fs, future, io};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::time::{sleep, timeout};
+
+pub const MOST_OUTPUT_MIB: u64 = 16;
+
+/// How long to wait for the pipes to close after the kill. Only a daemon keeps them open.
+const DRAIN_TIME: Duration = Duration::from_millis(500);
+
+pub enum End {
+    Exited(ExitStatus),
+    TimedOut,
+    Flooded,
+}
+
+pub struct Output {
+    pub end: End,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+/// Dropping it kills the whole tree.
+pub struct Process {
+    child: Child,
+    group: Pid,
+}
+
+impl Process {
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command.process_group(0).spawn()?;
+        let id = child.id().expect("the child has not been waited for");
+        Ok(Self { child, group: Pid::from_raw(id.cast_signed()) })
+    }
+
+    pub async fn finish(mut self, input: &[u8], limit: Duration) -> io::Result<Output> {
+        let mut stdin = self.child.stdin.take().expect("stdin is piped");
+        let mut stdout = Capture::of(self.child.stdout.take().expect("stdout is piped"));
+        let mut stderr = Capture::of(self.child.stderr.take().expect("stderr is piped"));
+        let feed = async {
+            // A child is free to exit, or to close its input, without reading it.
+            stdin.write_all(input).await.ok();
+            drop(stdin);
+            future::pending().await
+        };
+        let end = tokio::select! {
+            status = self.child.wait() => End::Exited(status?),
+            () = sleep(limit) => End::TimedOut,
+            Err(Flood) = async { tokio::try_join!(stdout.read(), stderr.read()) } => End::Flooded,
+            never = feed => never,
+        };
+        drop(self);
+        let drained = timeout(DRAIN_TIME, async { tokio::try_join!(stdout.read(), stderr.read()) });
+        let end = if matches!(drained.await, Ok(Err(Flood))) { End::Flooded } else { end };
+        Ok(Output { end, stdout: stdout.bytes, stderr: stderr.bytes })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Once the child has been waited for, its children are no longer listed under it.
+        let tree = if self.child.id().is_some() { family(self.group) } else { Vec::new() };
+        // These fail for processes that have already ended.
+        killpg(self.group, Signal::SIGKILL).ok();
+        for member in tree {
+            kill(member, Signal::SIGKILL).ok();
+        }
+    }
+}
+
+/// `root` and, on Linux, its descendants, which include those that left its process group.
+fn family(root: Pid) -> Vec<Pid> {
+    let (mut found, mut unvisited) = (Vec::new(), vec![root]);
+    while let Some(parent) = unvisited.pop() {
+        found.push(parent);
+        for thread in fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            unvisited.extend(children.split_whitespace().flat_map(str::parse).map(Pid::from_raw));
+        }
+    }
+    found
+}
+
+struct Flood;
+
+/// A pipe, and what has come through it.
+struct Capture<Pipe> {
+    pipe: Pipe,
+    bytes: Vec<u8>,
+}
+
+impl<Pipe: AsyncRead + Unpin> Capture<Pipe> {
+    fn of(pipe: Pipe) -> Self {
+        Self { pipe, bytes: Vec::new() }
+    }
+
+    /// Reads until the pipe closes. It can be cancelled and called again without loss.
+    async fn read(&mut self) -> Result<(), Flood> {
+        while self.bytes.len() as u64 <= MOST_OUTPUT_MIB << 20 {
+            if let Ok(0) | Err(_) = self.pipe.read_buf(&mut self.bytes).await {
+                return Ok(());
+            }
+        }
+        Err(Flood)
+    }
+}
