@@ -30,27 +30,26 @@ impl Block {
 
 /// Multiplies a few rows of inputs by one panel, in plain Rust.
 pub fn multiply<const ROWS: usize>(panel: &[Block], rows: [&[Inputs]; ROWS]) -> [Lanes; ROWS] {
-    let mut totals = [[0.0; LANES]; ROWS];
-    for (index, block) in panel.iter().enumerate() {
-        // Compilers vectorise a plain dot product best, which wants each output's weights in a row.
-        let mut by_output = [[0; DEPTH]; LANES];
-        for (pair, lanes) in block.weights.iter().enumerate() {
-            for (weights, [first, second]) in by_output.iter_mut().zip(lanes) {
-                weights[2 * pair] = i16::from(*first);
-                weights[2 * pair + 1] = i16::from(*second);
-            }
-        }
-        for (total, row) in totals.iter_mut().zip(rows) {
+    rows.map(|row| {
+        let mut totals = [0.0; LANES];
+        for (block, inputs) in panel.iter().zip(row) {
+            let sums = block_sums(block, inputs);
             for lane in 0..LANES {
-                total[lane] += dot(&by_output[lane], &row[index]) as f32 * block.scales[lane];
+                totals[lane] += sums[lane] as f32 * block.scales[lane];
             }
         }
-    }
-    totals
+        totals
+    })
 }
 
 #[inline(always)]
-fn dot(weights: &Inputs, inputs: &Inputs) -> i32 {
-    let products = weights.iter().zip(inputs);
-    products.map(|(&w, &x)| i32::from(w) * i32::from(x)).sum()
+fn block_sums(block: &Block, inputs: &Inputs) -> [i32; LANES] {
+    let mut sums = [0; LANES];
+    for (weights, &[x, y]) in block.weights.iter().zip(inputs.as_chunks().0) {
+        for lane in 0..LANES {
+            let [a, b] = weights[lane];
+            sums[lane] += i32::from(a) * i32::from(x) + i32::from(b) * i32::from(y);
+        }
+    }
+    sums
 }
