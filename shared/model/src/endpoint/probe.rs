@@ -26,10 +26,7 @@ impl Endpoint {
                 return Err(self.explain(&url, &listing, &rejection));
             }
             Cause::NotFound | Cause::Moved => true,
-            // OpenRouter lists its models without a key; Azure lists models, not deployments.
-            _ if matches!(self.address.provider, Some(Provider::OpenRouter | Provider::Azure)) => {
-                true
-            }
+            _ if self.lists_more_than_it_serves(&listing) => true,
             _ => names.as_ref().is_some_and(|names| !names.contains(&self.model.as_str())),
         };
         if is_in_doubt {
@@ -37,6 +34,12 @@ impl Endpoint {
         } else {
             Ok(())
         }
+    }
+
+    /// OpenRouter and llama.cpp list their models without a key; Azure lists no deployments.
+    fn lists_more_than_it_serves(&self, listing: &Response) -> bool {
+        matches!(self.address.provider, Some(Provider::OpenRouter | Provider::Azure))
+            || listing.body["data"][0]["owned_by"] == "llamacpp"
     }
 
     /// A provider refuses an empty conversation, but mostly checks path, key and model first.

@@ -42,6 +42,8 @@ async fn an_empty_conversation_settles_the_rest() {
     let unknown = error(400, "", "Invalid model name passed in model=small-1");
     check(None, &[listing("small-2"), unknown], Some("did you mean `name = \"small-2\"`")).await;
     check(Some("openrouter"), &[listing("small-1"), error(401, "", "no")], Some("401")).await;
+    let public = (200, json!({"data": [{"id": "small-1", "owned_by": "llamacpp"}]}));
+    check(None, &[public, error(401, "", "Invalid API Key")], Some("401")).await;
     let undeployed = error(404, "DeploymentNotFound", "no");
     check(Some("azure"), &[listing("small-1"), undeployed], Some("check `name`")).await;
 }
