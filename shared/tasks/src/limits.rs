@@ -3,7 +3,7 @@
 use evolve_domain::Problem;
 
 pub struct Limit {
-    pub most: usize,
+    most: usize,
     excess: &'static str,
     remedy: &'static str,
 }

@@ -33,5 +33,11 @@ pub fn text(file: &str, bytes: Vec<u8>) -> Result<String, Problem> {
     if text.bytes().take(2).any(|byte| byte == 0) {
         return Err(undecodable(&[]));
     }
+    if text.starts_with("```") {
+        return Err(Problem::new(
+            format!("{file} line 1: the tasks are inside a Markdown code fence"),
+            "delete the lines of backticks at the start and the end",
+        ));
+    }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }

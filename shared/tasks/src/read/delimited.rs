@@ -30,6 +30,12 @@ pub fn rows(
     wanted: &[&str],
     notes: &mut Vec<String>,
 ) -> Result<Vec<Row>, Problem> {
+    // The reader keeps a whole record in memory, with a word for each cell, before it yields it.
+    for (line, number) in text.lines().zip(1_usize..) {
+        limits::TASK_BYTES
+            .check(line.len())
+            .map_err(|problem| problem.at(format!("{file} line {number}")))?;
+    }
     let (declared, text) = declared_separator(text);
     let separator = declared.unwrap_or_else(|| find_separator(text, usual_separator, wanted));
     let read = |quoting| lines(file, text, Dialect { separator, quoting });
@@ -43,19 +49,13 @@ pub fn rows(
         (lines, misquoted) = read(false)?;
     }
     if let Some(number) = misquoted {
-        return Err(Problem::new(
-            format!(
-                "{file} line {number}: a quote is not closed, or does not enclose its whole cell"
-            ),
-            "put quotes around the whole cell, with no space before them, and double each quote \
-             inside it: \"say \"\"hi\"\"\"",
-        ));
+        return Err(faulty_quotes(file, number));
     }
     let Some(header) = table::find_header(&lines, wanted) else { return Ok(Vec::new()) };
+    trim_if_padded(file, &mut lines[header..])?;
     if lines[header].matches(wanted) > 0 {
         check_widths(file, &lines[header..], separator)?;
     }
-    trim_if_padded(&mut lines[header..]);
     table::rows(&format!("{file} line"), lines, header, wanted, notes)
 }
 
@@ -116,7 +116,7 @@ fn records(text: &str, dialect: Dialect) -> impl Iterator<Item = Record> {
         let filled = record.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty());
         let cells = filled.map(|(column, cell)| (column, cell.to_owned()));
         Record {
-            line: Line { number, cells: cells.take(limits::VALUES.most + 1).collect() },
+            line: Line { number, cells: cells.collect() },
             well_quoted: !dialect.quoting || is_well_quoted(source, &record),
         }
     });
@@ -160,11 +160,27 @@ fn check_widths(file: &str, table: &[Line], separator: u8) -> Result<(), Problem
 }
 
 /// In a file typed as `input, expected`, the space after each separator is layout, not text.
-fn trim_if_padded(table: &mut [Line]) {
-    let padded = |line: &Line| line.cells.iter().skip(1).all(|(_, cell)| cell.starts_with(' '));
-    if table[0].cells.len() > 1 && table.iter().all(padded) {
-        for (_, cell) in table.iter_mut().flat_map(|line| &mut line.cells) {
-            *cell = cell.trim().to_owned();
+fn trim_if_padded(file: &str, table: &mut [Line]) -> Result<(), Problem> {
+    let names = &table[0].cells[1..];
+    if names.is_empty() || !names.iter().all(|(_, name)| name.starts_with(' ')) {
+        return Ok(());
+    }
+    for line in table {
+        for (_, cell) in &mut line.cells {
+            // After a space, a quote is text to the reader, though hardly to the writer.
+            if cell.starts_with(' ') && cell.trim_start().starts_with('"') {
+                return Err(faulty_quotes(file, line.number));
+            }
+            *cell = cell.trim_matches(' ').to_owned();
         }
     }
+    Ok(())
+}
+
+fn faulty_quotes(file: &str, number: usize) -> Problem {
+    Problem::new(
+        format!("{file} line {number}: a quote is not closed, or does not enclose its whole cell"),
+        "put quotes around the whole cell, with no space before them, and double each quote \
+         inside it: \"say \"\"hi\"\"\"",
+    )
 }

@@ -16,7 +16,8 @@ pub fn documents(file: &str, text: &str) -> Result<Vec<Document>, Problem> {
         let (event, span) = event.map_err(|error| {
             Problem::new(
                 format!("{file} line {}: invalid YAML ({})", error.marker().line(), error.info()),
-                "indent with spaces, and put quotes around text that holds `: ` or starts with a sign",
+                "use ordinary spaces, not tabs or non-breaking ones, and put quotes around text \
+                 that holds `: ` or starts with punctuation",
             )
         })?;
         let line = span.start.line();

@@ -86,6 +86,11 @@ impl<'a> Recipe<'a> {
         notes.extend(note_on(&tasks, what, |one| {
             one.task.input.messages.last().is_some_and(|last| last.speaker == Speaker::Assistant)
         }));
+        let what = "an answer too large to keep every digit, unless it is put in quotes";
+        notes.extend(note_on(&tasks, what, |one| {
+            let number = one.task.expected.as_ref().filter(|answer| answer.is_f64());
+            number.and_then(Value::as_f64).is_some_and(|number| number.abs() >= i64::MAX as f64)
+        }));
         Ok(tasks)
     }
 
@@ -111,7 +116,7 @@ impl<'a> Recipe<'a> {
         fields.sort_keys();
         limits::TASK_BYTES.check(json_size(&fields)).map_err(here)?;
         let input = self.input(&fields).map_err(here)?;
-        let expected = filled(&fields, self.expected).cloned();
+        let expected = filled(&fields, self.expected).map(without_padding);
         if expected.is_none() && self.needs_expected {
             return Err(here(unfilled("answer", self.expected)));
         }
@@ -134,6 +139,12 @@ impl<'a> Recipe<'a> {
 
 fn filled<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
     field::find(fields, name).filter(|value| !field::is_blank(value))
+}
+
+/// Spaces around a one-line answer are an accident of typing. In longer text they may be indents.
+fn without_padding(answer: &Value) -> Value {
+    let line = answer.as_str().map(str::trim).filter(|text| !text.contains('\n'));
+    line.map_or_else(|| answer.clone(), Value::from)
 }
 
 fn unfilled(what: &str, name: &str) -> Problem {

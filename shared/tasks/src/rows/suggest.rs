@@ -8,8 +8,10 @@ use crate::field::{self, loose};
 use crate::read::Rows;
 use crate::wording::{IN_SETTINGS, listed, quoted};
 
+/// In words. Anything longer is more likely a task, in a file with no header.
+const LONGEST_NAME: usize = 3;
 const INPUT_WORDS: &[&str] =
-    &["input", "question", "prompt", "messages", "query", "problem", "instruction", "text"];
+    &["input", "question", "prompt", "messages", "problem", "description", "query", "text"];
 const ANSWER_WORDS: &[&str] =
     &["expected", "answer", "answers", "target", "label", "output", "ideal", "category", "intent"];
 
@@ -20,6 +22,9 @@ pub fn missing_field(file: &str, rows: &Rows, key: &str, name: &str, taken: &[&s
     let known = listed(free.iter().map(|(path, _)| path));
     free.retain(|(path, _)| !taken.iter().any(|name| loose(name) == loose(path)));
     let hint = match likely(key, name, &free) {
+        Some(sentence) if text::words(sentence).len() > LONGEST_NAME && noun == "column" => {
+            format!("add a header such as `input,expected`, or set `{key}` {IN_SETTINGS}")
+        }
         Some(path) => format!("set `{key} = {:?}` {IN_SETTINGS}", text::shorten(path, 60)),
         None => format!("add that {noun}, or set `{key}` to another {IN_SETTINGS}"),
     };
@@ -34,7 +39,9 @@ fn likely<'a>(key: &str, name: &str, free: &'a [(String, &Value)]) -> Option<&'a
             .find_map(|word| paths().find(|path| text::words(path).iter().any(|w| w == word)))
     };
     let longest_text = || {
-        let longest = free.iter().max_by_key(|(_, value)| value.as_str().map(str::len));
+        let prose =
+            free.iter().filter(|(_, value)| value.as_str().is_some_and(|text| text.contains(' ')));
+        let longest = prose.max_by_key(|(_, value)| value.as_str().map(str::len));
         longest.map(|(path, _)| path.as_str())
     };
     closest(name, paths()).or_else(|| match key {

@@ -1,0 +1,9 @@
+//! Tests through `load` and `Lock`, on real files.
+
+mod documents;
+mod fields;
+mod lock;
+mod project;
+mod splits;
+mod tables;
+mod workbooks;
