@@ -7,6 +7,7 @@ use crate::Problem;
 use crate::harness::Harness;
 use crate::id::UnitId;
 use crate::settings::parse_toml;
+use crate::task::Task;
 
 /// The system message.
 pub const INSTRUCTIONS: &str = "AGENTS.md";
@@ -39,7 +40,7 @@ impl Default for Rules {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Example {
     pub input: String,
@@ -47,6 +48,14 @@ pub struct Example {
     /// Set for a task of a group, so that no task of that group retrieves it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<UnitId>,
+}
+
+impl Example {
+    /// A task with its answer, if it has one.
+    pub fn of(task: &Task) -> Option<Self> {
+        let unit = (task.unit.0 != task.input.id().0).then_some(task.unit);
+        Some(Self { input: task.input.text(), output: task.answer()?.into_owned(), unit })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +97,12 @@ impl Rules {
             Problem::new(format!("`extract` is not a pattern: {error}"), "correct the pattern")
         })
     }
+}
+
+/// A harness's size without its example memory, of which a task is sent only a few lines.
+pub fn prompt_bytes(harness: &Harness) -> usize {
+    let files = harness.files().iter().filter(|(path, _)| path.as_str() != EXAMPLES);
+    files.map(|(_, file)| file.bytes.len()).sum()
 }
 
 fn text_of<'a>(harness: &'a Harness, path: &str) -> Result<Option<&'a str>, Problem> {

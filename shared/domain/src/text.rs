@@ -28,7 +28,7 @@ pub fn words(text: &str) -> Vec<String> {
 
 /// The labels that `text` names, in order of first mention. A label inside a mention of a longer
 /// one does not count: "top up failed" names `top_up_failed` and not `top_up`.
-pub fn labels_named<'a>(text: &str, labels: &'a [String]) -> Vec<&'a str> {
+fn labels_named<'a>(text: &str, labels: &'a [String]) -> Vec<&'a str> {
     if let Some(label) = labels.iter().find(|label| label.trim() == text.trim()) {
         return vec![label];
     }
@@ -58,6 +58,18 @@ pub fn labels_named<'a>(text: &str, labels: &'a [String]) -> Vec<&'a str> {
         named.extend(labels.iter().find(|label| words(label) == said).map(String::as_str));
     }
     named
+}
+
+/// The labels that a reply settles on: the one in its last line, or else all that it names.
+pub fn labels_chosen<'a>(reply: &str, labels: &'a [String]) -> Vec<&'a str> {
+    let closing = labels_named(reply.trim_end().lines().next_back().unwrap_or_default(), labels);
+    if closing.len() == 1 { closing } else { labels_named(reply, labels) }
+}
+
+/// The pattern's last match, or that match's first group if it has one.
+pub fn last_match<'a>(pattern: &regex::Regex, text: &'a str) -> Option<&'a str> {
+    let found = pattern.captures_iter(text).last()?;
+    found.get(1).or(found.get(0)).map(|found| found.as_str())
 }
 
 /// Where `token` first stands in `text` with no letter or digit touching it.

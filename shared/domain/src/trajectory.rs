@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::harness::{File, FilePath};
 use crate::money::Usage;
-use crate::task::Message;
+use crate::task::{Message, Speaker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -48,8 +48,6 @@ pub enum Ending {
     ContextOverflow,
     /// The model or a content filter declined.
     Refused,
-    /// The harness does not load.
-    Crashed,
 }
 
 impl Ending {
@@ -65,7 +63,6 @@ impl Ending {
             Self::NoAnswer => "the agent gave no answer",
             Self::ContextOverflow => "the prompt did not fit the model's context",
             Self::Refused => "the model or a content filter refused",
-            Self::Crashed => "the harness crashed",
         }
     }
 }
@@ -85,6 +82,21 @@ pub struct Trajectory {
 }
 
 impl Trajectory {
+    /// The system messages that the harness sent.
+    pub fn instructions(&self) -> String {
+        let texts = self.steps.iter().filter(|step| step.is_instructions()).map(|step| step.message.text());
+        texts.collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// The same run without the text of its system messages, for a reader who has the harness.
+    pub fn without_instructions(&self) -> Self {
+        let mut brief = self.clone();
+        for step in brief.steps.iter_mut().filter(|step| step.is_instructions()) {
+            step.message = Message::new(Speaker::System, "(the harness's instructions)");
+        }
+        brief
+    }
+
     pub fn usage(&self) -> Usage {
         self.steps.iter().filter_map(|step| Some(step.call.as_ref()?.usage)).sum()
     }
@@ -138,12 +150,26 @@ impl Trajectory {
 }
 
 impl Step {
-    fn label(&self) -> String {
+    /// A step that takes no time and calls no model.
+    pub fn instant(actor: Actor, message: Message, at_ms: u64) -> Self {
+        Self { actor, message, start_ms: at_ms, end_ms: at_ms, call: None }
+    }
+
+    fn is_instructions(&self) -> bool {
+        self.actor == Actor::Harness && self.message.speaker == Speaker::System
+    }
+
+    fn label(&self) -> &'static str {
         match self.actor {
-            Actor::Harness => format!("harness, as {}", self.message.speaker.as_str()),
-            Actor::User => "task".to_owned(),
-            Actor::Agent => "agent".to_owned(),
-            Actor::Tool => "tool".to_owned(),
+            Actor::Harness => match self.message.speaker {
+                Speaker::System => "system message",
+                Speaker::User => "user message added by the harness",
+                Speaker::Assistant => "assistant message added by the harness",
+                Speaker::Tool => "note from the harness",
+            },
+            Actor::User => "task",
+            Actor::Agent => "agent",
+            Actor::Tool => "tool",
         }
     }
 }

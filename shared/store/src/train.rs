@@ -7,7 +7,7 @@ use evolve_domain::id::{HarnessId, JobKey, RolloutKey, RunId, SettingsId};
 use evolve_domain::message::{Proposal, Scored};
 use evolve_domain::score::Score;
 use evolve_domain::settings::Settings;
-use evolve_domain::task::Task;
+use evolve_domain::task::{self, Task};
 use evolve_domain::trajectory::Trajectory;
 use quick_cache::sync::Cache;
 use serde::Serialize;
@@ -18,7 +18,13 @@ use crate::{Error, Result, Store, harnesses, results};
 pub struct TrainStore {
     store: Store,
     /// A run's tasks never change.
-    tasks: Cache<RunId, Arc<[Task]>>,
+    tasks: Cache<RunId, Arc<Train>>,
+}
+
+pub struct Train {
+    pub tasks: Vec<Task>,
+    /// The distinct answers, if they are a closed set.
+    pub labels: Option<Vec<String>>,
 }
 
 pub struct TrainRollout {
@@ -40,9 +46,11 @@ impl TrainStore {
         self.store.harness(id).await
     }
 
-    pub async fn tasks(&self, run: &RunId) -> Result<Arc<[Task]>> {
+    pub async fn train(&self, run: &RunId) -> Result<Arc<Train>> {
         let select = sql("SELECT body FROM train_tasks WHERE run = $1 ORDER BY position").text(run);
-        let read = async { self.store.values(select).await.map(Arc::from) };
+        let read = async {
+ let tasks = self.store.values(select).await?;
+ Ok(Arc::new(Train { labels: task::labels(&tasks), tasks })) };
         self.tasks.get_or_insert_async(run, read).await
     }
 

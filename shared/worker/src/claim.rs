@@ -1,7 +1,8 @@
 //! A worker's hold on one job, and its line to the coordinator.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -26,12 +27,14 @@ pub struct Claim {
     pub settings: SettingsId,
     bus: Arc<dyn Bus>,
     token: Token,
+    /// The calls that this job has made, each at its cost, or at its worst if that is unknown.
+    costs: Arc<Mutex<HashMap<Ticket, Usd>>>,
 }
 
 impl Claim {
     pub(crate) async fn take(bus: Arc<dyn Bus>, job: &Job) -> Option<Self> {
         let (run, token) = (job.run.clone(), Token::random());
-        let claim = Self { run, key: job.key, settings: job.settings, bus, token };
+        let claim = Self { run, key: job.key, settings: job.settings, bus, token, costs: Arc::default() };
         matches!(claim.call_once(&Hold).await, Ok(Ok(()))).then_some(claim)
     }
 
@@ -42,6 +45,10 @@ impl Claim {
             tokio::time::sleep(HEARTBEAT).await;
             let _ = self.call_once(&Hold).await;
         }
+    }
+
+    pub fn spent(&self) -> Usd {
+        self.costs.lock().unwrap().values().copied().sum()
     }
 
     pub async fn read_blob(&self, id: BlobId) -> Result<Blob, Interruption> {
@@ -78,10 +85,12 @@ impl Meter for Claim {
     async fn reserve(&self, account: &str, worst: Usd) -> Result<Ticket, Interruption> {
         let reserve = Reserve { ticket: Ticket::random(), account: account.to_owned(), worst };
         while !self.call(&reserve).await? {}
+        self.costs.lock().unwrap().insert(reserve.ticket, worst);
         Ok(reserve.ticket)
     }
 
     async fn settle(&self, ticket: Ticket, usage: Option<Usage>) {
+        self.costs.lock().unwrap().extend(usage.map(|usage| (ticket, usage.usd)));
         let settle = Settle { ticket, usage };
         if self.call_once(&settle).await.is_err() {
             // The result that was paid for must not wait for a coordinator that is away.

@@ -140,6 +140,7 @@ macro_rules! work {
 }
 
 work!(Evaluator, EvaluatorWork {
+    CheckScorer -> (),
     ScoreRollout -> Scored,
     VerifyReference -> bool,
 });
@@ -155,6 +156,10 @@ work!(Gating, GatingWork {
     CheckPerformance -> Ruling,
     Conclude -> crate::verdict::Conclusion,
 });
+
+/// Tries a judge or a scorer command on answers whose worth is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckScorer;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScoreRollout {
@@ -191,6 +196,7 @@ pub struct ClusterFailures {
 pub struct Propose {
     /// Counts a run's proposals, so that asking again gets a fresh answer.
     pub number: u64,
+    pub original: HarnessId,
     pub parent: HarnessId,
     /// The heaviest first.
     pub clusters: Vec<Cluster>,

@@ -59,6 +59,24 @@ impl ScorerSettings {
         !matches!(self.kind, ScorerKind::Judge | ScorerKind::Command)
     }
 
+    /// How answers are judged, for a model that is to improve them.
+    pub fn describe(&self) -> String {
+        let rule = match self.kind {
+            ScorerKind::Exact => "The whole answer must equal the expected one, with no other text.",
+            ScorerKind::Contains => "The answer must contain the expected text.",
+            ScorerKind::Number => "The last number in the answer must be the expected number.",
+            ScorerKind::Choice => "The answer, or its last line, must name the expected label and no other.",
+            ScorerKind::Json => "The answer must hold JSON. Each expected field that it has right earns a share.",
+            ScorerKind::Regex => "The answer is checked with a regular expression.",
+            ScorerKind::Judge => "A model judges the answer.",
+            ScorerKind::Command => "A program scores the answer.",
+        };
+        match self.pattern.as_ref().or(self.rubric.as_ref()) {
+            Some(detail) => format!("{rule} It goes by this: {detail}"),
+            None => rule.to_owned(),
+        }
+    }
+
     /// A digest of every setting that can change a score.
     pub fn behaviour(&self) -> Digest {
         let Self { kind, ignore_case, tolerance, choices, pattern, rubric, command, .. } = self;

@@ -1,0 +1,116 @@
+//! The built-in agent: instructions, the nearest examples, the task, then rules for the answer.
+
+use std::time::Instant;
+
+use evolve_domain::Problem;
+use evolve_domain::agent_files::AgentFiles;
+use evolve_domain::harness::Harness;
+use evolve_domain::id::Digest;
+use evolve_domain::message::{Assignment, Interruption};
+use evolve_domain::task::{Message, Speaker};
+use evolve_domain::trajectory::{Actor, Ending, Step, Trajectory};
+use evolve_model::{Chat, Meter, Model};
+
+use crate::answer;
+use crate::memory::Memory;
+
+/// Output limits where one is needed and the user has set none.
+const LOCAL_REPLY_TOKENS: u32 = 256;
+const HOSTED_REPLY_TOKENS: u32 = 4_096;
+
+const FINAL_ANSWER: &str = "Final answer:";
+
+pub struct Agent {
+    files: AgentFiles,
+    memory: Memory,
+}
+
+impl Agent {
+    pub fn load(harness: &Harness) -> Result<Self, Problem> {
+        let mut files = AgentFiles::read(harness)?;
+        let memory = Memory::new(std::mem::take(&mut files.examples));
+        Ok(Self { files, memory })
+    }
+
+    pub async fn run(&self, assignment: &Assignment, model: &Model, meter: &dyn Meter) -> Result<Trajectory, Interruption> {
+        let start = Instant::now();
+        let now = || start.elapsed().as_millis() as u64;
+        let mut steps = self.opening(assignment);
+        // A reference must be free to reason, and one is enough.
+        let is_reference = assignment.answer.is_some();
+        let mut chat = Chat {
+            messages: steps.iter().map(|step| step.message.clone()).collect(),
+            choices: if is_reference { Vec::new() } else { self.files.rules.choices.clone() },
+            seed: 0,
+            default_max_tokens: match assignment.model.local {
+                Some(_) => LOCAL_REPLY_TOKENS,
+                None => HOSTED_REPLY_TOKENS,
+            },
+        };
+        let votes = if is_reference || assignment.model.is_deterministic() { 1 } else { self.files.rules.votes };
+
+        let mut ballots = Vec::new();
+        for vote in 0..votes {
+            chat.seed = Digest::of(&(&assignment.rollout, vote)).seed();
+            let start_ms = now();
+            let reply = model.chat(&chat, meter).await?;
+            let said = if is_reference { final_answer(&reply.text) } else { &reply.text };
+            ballots.push(Ballot {
+                output: answer::shape(said, &self.files),
+                shaped_from: said.to_owned(),
+                ending: reply.ending,
+                error: reply.error,
+            });
+            let (message, call) = (reply.message, Some(reply.call));
+            steps.push(Step { actor: Actor::Agent, message, start_ms, end_ms: now(), call });
+        }
+
+        let Ballot { output, shaped_from, ending, error } = elect(ballots);
+        if votes > 1 || output != shaped_from {
+            let note = format!("By the rules in agent.toml, the answer is: {output}");
+            steps.push(Step::instant(Actor::Harness, Message::new(Speaker::Tool, note), now()));
+        }
+        Ok(Trajectory { steps, output, ending, error, changed_files: Default::default() })
+    }
+
+    /// All that the model is sent.
+    fn opening(&self, assignment: &Assignment) -> Vec<Step> {
+        let from_harness = |speaker, text: &str| Step::instant(Actor::Harness, Message::new(speaker, text), 0);
+        let mut steps = vec![from_harness(Speaker::System, &self.files.instructions)];
+        let examples = self.memory.nearest(&assignment.input, assignment.unit, self.files.rules.examples);
+        // The nearest comes last, where a model heeds it most.
+        for example in examples.into_iter().rev() {
+            steps.push(from_harness(Speaker::User, &example.input));
+            steps.push(from_harness(Speaker::Assistant, &example.output));
+        }
+        let mut task = assignment.input.messages.clone();
+        if let (Some(answer), Some(last)) = (&assignment.answer, task.last_mut()) {
+            let told = format!(include_str!("../prompts/reference.txt"), answer = answer, marker = FINAL_ANSWER);
+            *last = Message::new(last.speaker, format!("{}\n\n{told}", last.text()));
+        }
+        steps.extend(task.into_iter().map(|message| Step::instant(Actor::User, message, 0)));
+        steps
+    }
+}
+
+struct Ballot {
+    output: String,
+    shaped_from: String,
+    ending: Ending,
+    error: Option<String>,
+}
+
+/// The commonest answer, and of those the first.
+fn elect(mut ballots: Vec<Ballot>) -> Ballot {
+    let support = |ballot: &Ballot| {
+        let same = |other: &&Ballot| other.ending.gave_an_answer() && other.output.trim() == ballot.output.trim();
+        ballots.iter().filter(same).count()
+    };
+    let winner = (0..ballots.len()).rev().max_by_key(|&index| support(&ballots[index]));
+    ballots.swap_remove(winner.expect("there is at least one vote"))
+}
+
+/// What a reference gives after its reasoning.
+fn final_answer(reply: &str) -> &str {
+    reply.rsplit_once(FINAL_ANSWER).map_or(reply, |(_, answer)| answer.trim_start_matches('*').trim())
+}

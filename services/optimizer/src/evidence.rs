@@ -1,0 +1,47 @@
+//! A failure as its readers see it: the diagnosing model, and each kind of proposer.
+
+use evolve_domain::diagnosis::Failure;
+use evolve_domain::message::Interruption;
+use evolve_domain::text::shorten;
+use evolve_domain::trajectory::Trajectory;
+use evolve_store::TrainRollout;
+use evolve_worker::Prompt;
+use serde_json::json;
+
+use crate::Context;
+
+pub struct Evidence {
+    pub failed: TrainRollout,
+    pub reference: Option<Trajectory>,
+}
+
+impl Evidence {
+    pub async fn load(failure: Failure, context: &Context<'_>) -> Result<Self, Interruption> {
+        let read = |key| context.store.rollout(&context.claim.run, context.settings, key);
+        let reference = match failure.reference {
+            Some(key) => Some(read(key).await?.trajectory),
+            None => None,
+        };
+        Ok(Self { failed: read(failure.rollout).await?, reference })
+    }
+
+    pub fn divergence(&self) -> Option<usize> {
+        self.failed.trajectory.first_divergence(self.reference.as_ref()?)
+    }
+
+    /// Markdown of about `room` bytes at most, without the instructions, which the reader has.
+    pub fn describe(&self, room: usize) -> String {
+        let TrainRollout { task, trajectory, score } = &self.failed;
+        let divergence = self.divergence();
+        let transcript = |run: &Trajectory, room| run.without_instructions().transcript(room, divergence);
+        let context = json!({
+            "transcript": transcript(trajectory, room / 2),
+            "expected": task.answer().map(|answer| shorten(&answer, room / 8).into_owned()),
+            "score": (score.value.get() * 100.0).round() / 100.0,
+            "feedback": score.feedback.as_ref().map(|feedback| shorten(feedback, room / 8)),
+            "reference": self.reference.as_ref().map(|reference| transcript(reference, room / 4)),
+            "divergence": divergence.map(|index| index + 1),
+        });
+        Prompt::render(include_str!("../prompts/failure.md"), &context)
+    }
+}

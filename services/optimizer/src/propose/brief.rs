@@ -1,0 +1,115 @@
+//! All that a proposer is told, and its wording for those that read.
+
+use std::sync::Arc;
+
+use evolve_domain::agent_files;
+use evolve_domain::candidate::{Attempt, Gate};
+use evolve_domain::diagnosis::Cluster;
+use evolve_domain::harness::Harness;
+use evolve_domain::message::{Interruption, Propose};
+use evolve_domain::patch;
+use evolve_domain::settings::Settings;
+use evolve_domain::text::{fenced, shorten};
+use evolve_store::Train;
+use evolve_worker::Prompt;
+use serde_json::json;
+
+use crate::Context;
+use crate::evidence::Evidence;
+
+/// How many of the latest attempts a proposer can read.
+const REMEMBERED_ATTEMPTS: usize = 30;
+
+pub struct Brief<'a> {
+    pub job: &'a Propose,
+    pub settings: &'a Settings,
+    pub parent: Arc<Harness>,
+    pub train: Arc<Train>,
+    original: Arc<Harness>,
+}
+
+/// An earlier attempt with its diff.
+pub struct Past<'a> {
+    attempt: &'a Attempt,
+    diff: String,
+}
+
+impl<'a> Brief<'a> {
+    pub async fn gather(job: &'a Propose, context: &Context<'a>) -> Result<Self, Interruption> {
+        Ok(Self {
+            job,
+            settings: context.settings,
+            parent: context.store.harness(job.parent).await?,
+            original: context.store.harness(job.original).await?,
+            train: context.store.train(&context.claim.run).await?,
+        })
+    }
+
+    /// For each cluster, its first `most` failures.
+    pub async fn evidence(&self, most: usize, context: &Context<'_>) -> Result<Vec<Vec<Evidence>>, Interruption> {
+        let mut clusters = Vec::new();
+        for cluster in &self.job.clusters {
+            let mut failures = Vec::new();
+            for member in cluster.members.iter().take(most) {
+                failures.push(Evidence::load(member.failure, context).await?);
+            }
+            clusters.push(failures);
+        }
+        Ok(clusters)
+    }
+
+    /// The latest attempts, the oldest first, and then the one to revise.
+    pub async fn history(&self, context: &Context<'_>) -> Result<(Vec<Past<'a>>, Option<Past<'a>>), Interruption> {
+        let Propose { history, revise, .. } = self.job;
+        let mut past = Vec::new();
+        for attempt in history[history.len().saturating_sub(REMEMBERED_ATTEMPTS)..].iter().chain(revise) {
+            let before = context.store.harness(attempt.candidate.parents[0]).await?;
+            let after = context.store.harness(attempt.candidate.harness).await?;
+            past.push(Past { attempt, diff: patch::diff(&before, &after) });
+        }
+        let revise = revise.as_ref().and_then(|_| past.pop());
+        Ok((past, revise))
+    }
+
+    /// How the agent uses its files.
+    pub fn agent(&self) -> &'static str {
+        include_str!("../../prompts/agent.md").trim_end()
+    }
+
+    /// What the gates will ask of the patch.
+    pub fn gates(&self) -> String {
+        let limits = &self.settings.search;
+        let most = agent_files::prompt_bytes(&self.original).saturating_add(limits.max_growth_bytes);
+        let context = json!({
+            "examples": limits.examples,
+            "max_new_examples": limits.max_new_examples,
+            "room_to_grow": most.saturating_sub(agent_files::prompt_bytes(&self.parent)),
+        });
+        Prompt::render(include_str!("../../prompts/gates.md"), &context)
+    }
+}
+
+/// A cluster with those of its failures that are given, each in about `room` bytes.
+pub fn describe_cluster(cluster: &Cluster, failures: &[Evidence], room: usize) -> String {
+    let (count, severity) = (cluster.members.len(), json!(cluster.severity()));
+    let hint = cluster.hint.as_ref().map(|hint| format!("\nSuggested fix: {hint}")).unwrap_or_default();
+    let finding = fenced(&format!("Cause: {}{hint}", cluster.cause));
+    let mut parts = vec![format!("{count} of the failures, severity {severity}\n{finding}")];
+    for (failure, number) in failures.iter().zip(1..) {
+        parts.push(format!("### Failure {number} of {count}\n\n{}", failure.describe(room)));
+    }
+    parts.join("\n\n")
+}
+
+impl Past<'_> {
+    pub fn describe(&self, room: usize) -> String {
+        let Attempt { candidate, decision } = self.attempt;
+        let fate = match (decision.accepted, decision.gate) {
+            (true, _) => "Accepted",
+            (false, Gate::Quality) => "Rejected, unrun",
+            (false, Gate::Performance) => "Run and rejected",
+        };
+        let record = format!("Summary: {}\n{fate}: {}\n\n{}", candidate.summary, decision.reason, shorten(&self.diff, room));
+        fenced(&record)
+    }
+}

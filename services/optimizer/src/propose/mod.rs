@@ -1,0 +1,45 @@
+//! The three proposers. Each turns a brief into an edited copy of the parent.
+
+mod brief;
+mod command;
+mod mechanisms;
+mod model;
+
+use evolve_domain::candidate::Candidate;
+use evolve_domain::harness::Harness;
+use evolve_domain::message::{Interruption, Proposal, Propose};
+use evolve_domain::settings::Proposer;
+use evolve_domain::text::shorten;
+
+use self::brief::Brief;
+use crate::Context;
+
+struct Draft {
+    harness: Harness,
+    summary: String,
+    /// The causes that it is meant to fix.
+    fixes: Vec<String>,
+}
+
+/// The proposal, and the harness that it names.
+pub async fn propose(job: &Propose, context: &Context<'_>) -> Result<(Proposal, Option<Harness>), Interruption> {
+    let brief = Brief::gather(job, context).await?;
+    let draft = match context.settings.proposer() {
+        Proposer::Model => model::draft(&brief, context).await?,
+        Proposer::Command(command) => command::draft(&brief, &command, context).await?,
+        Proposer::Mechanisms => match mechanisms::draft(&brief) {
+            Some(draft) => Ok(draft),
+            None => return Ok((Proposal::Exhausted, None)),
+        },
+    };
+    Ok(match draft {
+        Err(why) => (Proposal::Unusable(why), None),
+        Ok(draft) if draft.harness.id() == job.parent => (Proposal::Unusable("it changed nothing".to_owned()), None),
+        Ok(Draft { harness, summary, fixes }) => {
+            let summary = summary.split_whitespace().collect::<Vec<_>>().join(" ");
+            let summary = shorten(&summary, 300).into_owned();
+            let candidate = Candidate { harness: harness.id(), parents: vec![job.parent], summary, fixes };
+            (Proposal::Candidate(candidate), Some(harness))
+        }
+    })
+}

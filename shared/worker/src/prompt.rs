@@ -1,0 +1,70 @@
+//! How a worker puts a question to its model.
+
+use evolve_domain::Problem;
+use evolve_domain::message::Interruption;
+use evolve_domain::settings::Settings;
+use evolve_domain::text;
+use evolve_domain::trajectory::Ending;
+use evolve_model::{Model, Models};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde::Serialize;
+
+use crate::Claim;
+
+/// The bytes of evidence that a prompt may hold, and what to fall back to in a small context.
+const ROOM: [usize; 3] = [96_000, 16_000, 4_000];
+
+/// The model that plays `role`, if the run has one.
+pub async fn model_for(models: &Models, settings: &Settings, role: &str) -> Result<Option<Model>, Problem> {
+    match settings.model(role) {
+        Some((name, model)) => models.connect(name, model).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+/// A template: the system message, a line `{# user #}`, then the user message. Text from tasks and
+/// models goes through the filter `quote`, which fences it so that it stays data.
+pub struct Prompt {
+    pub template: &'static str,
+    /// The limit where one is needed and the user has set none. It leaves room for thinking.
+    pub reply_tokens: u32,
+}
+
+impl Prompt {
+    /// Asks until `read` accepts the reply; the inner error says why none was. `fill` is told how
+    /// many bytes of evidence there is room for.
+    pub async fn ask<T, C: Serialize>(
+        &self,
+        model: &Model,
+        claim: &Claim,
+        fill: impl Fn(usize) -> C,
+        read: impl Fn(&str) -> Result<T, String> + Send + Sync,
+    ) -> Result<Result<T, String>, Interruption> {
+        let (system, user) = self.template.split_once("{# user #}").expect("a prompt has two parts");
+        let mut answer = Err(String::new());
+        for room in ROOM {
+            let [system, user] = {
+                let context = fill(room);
+                [system, user].map(|part| Self::render(part, &context))
+            };
+            answer = model.ask(&system, &user, self.reply_tokens, claim, &read).await?;
+            if !answer.as_ref().is_err_and(|why| why.starts_with(Ending::ContextOverflow.describe())) {
+                break;
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Fills in one of our own templates.
+    pub fn render(template: &str, context: &impl Serialize) -> String {
+        let mut jinja = Environment::new();
+        let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+        jinja.set_syntax(syntax.expect("the default delimiters are valid"));
+        jinja.set_undefined_behavior(UndefinedBehavior::Strict);
+        jinja.add_filter("quote", text::fenced);
+        let text = jinja.render_str(template, Serde(context)).expect("our templates render");
+        text.trim().to_owned()
+    }
+}
