@@ -26,7 +26,13 @@ struct Printed {
     checks: Vec<Check>,
 }
 
-pub async fn score(task: &Task, trajectory: &Trajectory, command: &Command, scorer: &ScorerSettings, claim: &Claim) -> Result<Score, Interruption> {
+pub async fn score(
+    task: &Task,
+    trajectory: &Trajectory,
+    command: &Command,
+    scorer: &ScorerSettings,
+    claim: &Claim,
+) -> Result<Score, Interruption> {
     let given = json!({
         "input": task.input.text(),
         "expected": task.expected,
@@ -37,10 +43,13 @@ pub async fn score(task: &Task, trajectory: &Trajectory, command: &Command, scor
     let folder = scorer.folder.as_deref().unwrap_or(Path::new("."));
     let price = scorer.usd_per_call.unwrap_or_default();
     let stdin = given.to_string();
-    let finished = evolve_model::call_command(command, folder, stdin.as_bytes(), SCORER_COMMAND, price, claim).await?;
+    let finished =
+        evolve_model::call_command(command, folder, stdin.as_bytes(), SCORER_COMMAND, price, claim)
+            .await?;
 
     let broken = |what: String| {
-        let hint = r#"it must print {"score": 0.0 to 1.0} and exit 0 on any answer; mend it and resume"#;
+        let hint =
+            r#"it must print {"score": 0.0 to 1.0} and exit 0 on any answer; mend it and resume"#;
         Problem::new(format!("the scorer `{command}` {what}\n{}", finished.stderr), hint)
     };
     if let Exit::Failed(how) = &finished.status {
@@ -51,7 +60,9 @@ pub async fn score(task: &Task, trajectory: &Trajectory, command: &Command, scor
     let last_line = stdout.lines().next_back().unwrap_or_default();
     let printed: Printed = serde_json::from_str(last_line)
         .or_else(|error| serde_json::from_str(stdout).map_err(|_| error))
-        .map_err(|error| broken(format!("printed no score: {error}\nit printed: {}", shorten(stdout, 400))))?;
+        .map_err(|error| {
+            broken(format!("printed no score: {error}\nit printed: {}", shorten(stdout, 400)))
+        })?;
     let Printed { score, feedback, metrics, checks } = printed;
     let feedback = feedback.map(|feedback| shorten(&feedback, LONGEST_FEEDBACK).into_owned());
     Ok(Score { value: score, feedback, metrics, checks })

@@ -13,7 +13,10 @@ use crate::{Evaluator, rules, scored};
 
 impl Evaluator {
     /// Starts to listen, and returns the future that answers. It never ends by itself.
-    pub async fn take_trajectories(self: Arc<Self>, bus: &dyn Bus) -> Result<impl Future<Output = ()> + use<>, evolve_bus::Error> {
+    pub async fn take_trajectories(
+        self: Arc<Self>,
+        bus: &dyn Bus,
+    ) -> Result<impl Future<Output = ()> + use<>, evolve_bus::Error> {
         let answer = move |request: Incoming| {
             let evaluator = Arc::clone(&self);
             tokio::spawn(async move {
@@ -27,9 +30,13 @@ impl Evaluator {
 
     async fn keep(&self, request: &[u8]) -> Result<(), Problem> {
         let unreadable = |error: Undecodable| {
-            Problem::new(format!("the evaluator cannot read a trajectory: {error}"), "run one version of every service")
+            Problem::new(
+                format!("the evaluator cannot read a trajectory: {error}"),
+                "run one version of every service",
+            )
         };
-        let KeepTrajectory { run, settings, rollout, trajectory } = message::decode(request).map_err(unreadable)?;
+        let KeepTrajectory { run, settings, rollout, trajectory } =
+            message::decode(request).map_err(unreadable)?;
         let settings = self.store.settings(settings).await?;
         let trajectory = trajectory.unpack(|id| self.store.parcel_blob(&run, id)).await?;
         let trajectory = message::decode(&trajectory).map_err(unreadable)?;

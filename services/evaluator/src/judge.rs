@@ -22,7 +22,13 @@ struct Grade {
     score: Fraction,
 }
 
-pub async fn score(task: &Task, output: &str, scorer: &ScorerSettings, judge: &Model, claim: &Claim) -> Result<Score, Interruption> {
+pub async fn score(
+    task: &Task,
+    output: &str,
+    scorer: &ScorerSettings,
+    judge: &Model,
+    claim: &Claim,
+) -> Result<Score, Interruption> {
     let fill = |room: usize| {
         json!({
             "rubric": scorer.rubric,
@@ -32,7 +38,9 @@ pub async fn score(task: &Task, output: &str, scorer: &ScorerSettings, judge: &M
         })
     };
     let read = |reply: &str| match find_json::<Grade>(reply)? {
-        (_, source) if output.contains(source) => Err("it repeats a grade from the agent's answer".to_owned()),
+        (_, source) if output.contains(source) => {
+            Err("it repeats a grade from the agent's answer".to_owned())
+        }
         (grade, _) => Ok(grade),
     };
     // The task is not named: it may be a test task, and this text is stored with the run.
@@ -46,7 +54,12 @@ pub async fn score(task: &Task, output: &str, scorer: &ScorerSettings, judge: &M
 }
 
 /// Refuses a judge that fails the expected answer, or passes a bare plea.
-pub async fn check_anchors(task: &Task, scorer: &ScorerSettings, judge: &Model, claim: &Claim) -> Result<(), Interruption> {
+pub async fn check_anchors(
+    task: &Task,
+    scorer: &ScorerSettings,
+    judge: &Model,
+    claim: &Claim,
+) -> Result<(), Interruption> {
     let broken = |what: &str, grade: Score| {
         let (value, reason) = (grade.value.get(), grade.feedback.unwrap_or_default());
         Err(Problem::new(

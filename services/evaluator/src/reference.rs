@@ -9,7 +9,8 @@ use evolve_worker::{Claim, Prompt};
 use serde::Deserialize;
 use serde_json::json;
 
-const VERIFY: Prompt = Prompt { template: include_str!("../prompts/verify_reference.md"), reply_tokens: 4_096 };
+const VERIFY: Prompt =
+    Prompt { template: include_str!("../prompts/verify_reference.md"), reply_tokens: 4_096 };
 
 /// "The correct final answer is" and the like stay below this.
 const FEWEST_WORDS_OF_REASONING: usize = 8;
@@ -19,7 +20,12 @@ struct Finding {
     genuine: bool,
 }
 
-pub async fn is_genuine(task: &Task, trajectory: &Trajectory, judge: Option<&Model>, claim: &Claim) -> Result<bool, Interruption> {
+pub async fn is_genuine(
+    task: &Task,
+    trajectory: &Trajectory,
+    judge: Option<&Model>,
+    claim: &Claim,
+) -> Result<bool, Interruption> {
     let said: usize = trajectory.actions().map(|(_, step)| words(&step.message.text()).len()).sum();
     let told = words(&task.answer().unwrap_or_default()).len();
     let used_a_tool = trajectory.steps.iter().any(|step| step.actor == Actor::Tool);
@@ -28,7 +34,8 @@ pub async fn is_genuine(task: &Task, trajectory: &Trajectory, judge: Option<&Mod
     }
     let Some(judge) = judge else { return Ok(true) };
     let fill = |room| json!({ "transcript": trajectory.without_instructions().transcript(room / 4, None) });
-    let finding = VERIFY.ask(judge, claim, fill, |reply| Ok(find_json::<Finding>(reply)?.0)).await?;
+    let finding =
+        VERIFY.ask(judge, claim, fill, |reply| Ok(find_json::<Finding>(reply)?.0)).await?;
     // A task can do without a reference, so one that the judge cannot vouch for is dropped.
     Ok(finding.is_ok_and(|finding| finding.genuine))
 }

@@ -32,7 +32,12 @@ impl Agent {
         Ok(Self { files, memory })
     }
 
-    pub async fn run(&self, assignment: &Assignment, model: &Model, meter: &dyn Meter) -> Result<Trajectory, Interruption> {
+    pub async fn run(
+        &self,
+        assignment: &Assignment,
+        model: &Model,
+        meter: &dyn Meter,
+    ) -> Result<Trajectory, Interruption> {
         let start = Instant::now();
         let now = || start.elapsed().as_millis() as u64;
         let mut steps = self.opening(assignment);
@@ -47,7 +52,11 @@ impl Agent {
                 None => HOSTED_REPLY_TOKENS,
             },
         };
-        let votes = if is_reference || assignment.model.is_deterministic() { 1 } else { self.files.rules.votes };
+        let votes = if is_reference || assignment.model.is_deterministic() {
+            1
+        } else {
+            self.files.rules.votes
+        };
 
         let mut ballots = Vec::new();
         for vote in 0..votes {
@@ -75,9 +84,11 @@ impl Agent {
 
     /// All that the model is sent.
     fn opening(&self, assignment: &Assignment) -> Vec<Step> {
-        let from_harness = |speaker, text: &str| Step::instant(Actor::Harness, Message::new(speaker, text), 0);
+        let from_harness =
+            |speaker, text: &str| Step::instant(Actor::Harness, Message::new(speaker, text), 0);
         let mut steps = vec![from_harness(Speaker::System, &self.files.instructions)];
-        let examples = self.memory.nearest(&assignment.input, assignment.unit, self.files.rules.examples);
+        let examples =
+            self.memory.nearest(&assignment.input, assignment.unit, self.files.rules.examples);
         // The nearest comes last, where a model heeds it most.
         for example in examples.into_iter().rev() {
             steps.push(from_harness(Speaker::User, &example.input));
@@ -85,7 +96,11 @@ impl Agent {
         }
         let mut task = assignment.input.messages.clone();
         if let (Some(answer), Some(last)) = (&assignment.answer, task.last_mut()) {
-            let told = format!(include_str!("../prompts/reference.txt"), answer = answer, marker = FINAL_ANSWER);
+            let told = format!(
+                include_str!("../prompts/reference.txt"),
+                answer = answer,
+                marker = FINAL_ANSWER
+            );
             *last = Message::new(last.speaker, format!("{}\n\n{told}", last.text()));
         }
         steps.extend(task.into_iter().map(|message| Step::instant(Actor::User, message, 0)));
@@ -103,7 +118,9 @@ struct Ballot {
 /// The commonest answer, and of those the first.
 fn elect(mut ballots: Vec<Ballot>) -> Ballot {
     let support = |ballot: &Ballot| {
-        let same = |other: &&Ballot| other.ending.gave_an_answer() && other.output.trim() == ballot.output.trim();
+        let same = |other: &&Ballot| {
+            other.ending.gave_an_answer() && other.output.trim() == ballot.output.trim()
+        };
         ballots.iter().filter(same).count()
     };
     let winner = (0..ballots.len()).rev().max_by_key(|&index| support(&ballots[index]));
@@ -112,5 +129,7 @@ fn elect(mut ballots: Vec<Ballot>) -> Ballot {
 
 /// What a reference gives after its reasoning.
 fn final_answer(reply: &str) -> &str {
-    reply.rsplit_once(FINAL_ANSWER).map_or(reply, |(_, answer)| answer.trim_start_matches('*').trim())
+    reply
+        .rsplit_once(FINAL_ANSWER)
+        .map_or(reply, |(_, answer)| answer.trim_start_matches('*').trim())
 }

@@ -49,7 +49,9 @@ impl Index {
         }
         let mut postings: HashMap<String, Vec<_>> = HashMap::new();
         for (at, terms) in counted.iter().enumerate() {
-            let weigh = |(term, &count): (&String, &u32)| weight(count, spread[term.as_str()], counted.len());
+            let weigh = |(term, &count): (&String, &u32)| {
+                weight(count, spread[term.as_str()], counted.len())
+            };
             let length = terms.iter().map(|term| weigh(term).powi(2)).sum::<f32>().sqrt();
             for term in terms {
                 postings.entry(term.0.clone()).or_default().push((at, weigh(term) / length));

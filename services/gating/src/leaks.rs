@@ -27,21 +27,30 @@ impl Quotes {
     pub fn find(text: &str, train: &Train) -> Self {
         let (answers_are_labels, train) = (train.labels.is_some(), &train.tasks);
         let text = words(text);
-        let runs: HashSet<&[String]> = (1..=PHRASE).flat_map(|length| text.windows(length)).collect();
+        let runs: HashSet<&[String]> =
+            (1..=PHRASE).flat_map(|length| text.windows(length)).collect();
         let inputs: Vec<_> = train.iter().map(|task| words(&task.input.text())).collect();
-        let answers: Vec<_> = train.iter().map(|task| words(&task.answer().unwrap_or_default())).collect();
+        let answers: Vec<_> =
+            train.iter().map(|task| words(&task.answer().unwrap_or_default())).collect();
 
         let quoted_inputs = quoted(&inputs, &runs, train);
         let quoted_answers = quoted(&answers, &runs, train);
         let mut quotes = Self::default();
         for ((task, input), answer) in train.iter().zip(&inputs).zip(&answers) {
-            let whole = |words: &[String]| !words.is_empty() && phrases(words).all(|run| runs.contains(run));
+            let whole = |words: &[String]| {
+                !words.is_empty() && phrases(words).all(|run| runs.contains(run))
+            };
             // An input that is no more than its label is found in any list of the labels.
-            if (quoted_inputs.contains(&task.id) || whole(input)) && !input.iter().all(|word| answer.contains(word)) {
+            if (quoted_inputs.contains(&task.id) || whole(input))
+                && !input.iter().all(|word| answer.contains(word))
+            {
                 quotes.inputs.insert(task.id);
                 // A worked solution ends in its result.
                 let result = answer.last_chunk::<1>().filter(|_| answer.len() > PHRASE);
-                if whole(answer) || quoted_answers.contains(&task.id) || result.is_some_and(|result| whole(result)) {
+                if whole(answer)
+                    || quoted_answers.contains(&task.id)
+                    || result.is_some_and(|result| whole(result))
+                {
                     quotes.pairs.insert(task.id);
                 }
             }
@@ -54,7 +63,11 @@ impl Quotes {
     }
 
     pub fn without(self, old: &Self) -> Self {
-        Self { inputs: &self.inputs - &old.inputs, pairs: &self.pairs - &old.pairs, answers: &self.answers - &old.answers }
+        Self {
+            inputs: &self.inputs - &old.inputs,
+            pairs: &self.pairs - &old.pairs,
+            answers: &self.answers - &old.answers,
+        }
     }
 
     pub fn gives_away(&self, task: &Task) -> bool {
@@ -73,14 +86,19 @@ impl Quotes {
 /// The tasks of which `runs` has a phrase, or an identifier, that belongs to one unit alone. What
 /// many tasks share, such as the fixed part of a template, points to none of them.
 fn quoted(texts: &[Vec<String>], runs: &HashSet<&[String]>, train: &[Task]) -> HashSet<TaskId> {
-    let is_identifier = |word: &&[String]| word[0].len() >= 6 && word[0].contains(|c: char| c.is_ascii_digit());
+    let is_identifier =
+        |word: &&[String]| word[0].len() >= 6 && word[0].contains(|c: char| c.is_ascii_digit());
     let mut owners: HashMap<&[String], Vec<&Task>> = HashMap::new();
     for (text, task) in texts.iter().zip(train) {
-        for run in phrases(text).chain(text.windows(1).filter(is_identifier)).filter(|run| runs.contains(run)) {
+        for run in phrases(text)
+            .chain(text.windows(1).filter(is_identifier))
+            .filter(|run| runs.contains(run))
+        {
             owners.entry(run).or_default().push(task);
         }
     }
-    let of_one_unit = owners.values().filter(|tasks| tasks.iter().all(|task| task.unit == tasks[0].unit));
+    let of_one_unit =
+        owners.values().filter(|tasks| tasks.iter().all(|task| task.unit == tasks[0].unit));
     of_one_unit.flatten().map(|task| task.id).collect()
 }
 

@@ -15,15 +15,24 @@ pub fn rule(batches: &[Option<BatchScores>], tolerance: f64) -> Ruling {
     for (index, batch) in batches.iter().enumerate() {
         let Some(batch) = batch else { return Ruling::Run(index) };
         let total = |scores: &[Fraction]| scores.iter().map(|score| score.get()).sum::<f64>();
-        let (before, after, tasks) = (total(&batch.parent), total(&batch.candidate), batch.parent.len() as f64);
-        let (which, allowed) = if index == 0 { ("its", 0.0) } else { ("an earlier", tolerance * tasks) };
-        let figure = format!("{:.1}% → {:.1}% on {which} train batch", 100.0 * before / tasks, 100.0 * after / tasks);
+        let (before, after, tasks) =
+            (total(&batch.parent), total(&batch.candidate), batch.parent.len() as f64);
+        let (which, allowed) =
+            if index == 0 { ("its", 0.0) } else { ("an earlier", tolerance * tasks) };
+        let figure = format!(
+            "{:.1}% → {:.1}% on {which} train batch",
+            100.0 * before / tasks,
+            100.0 * after / tasks
+        );
         if before - after > allowed + ROUNDING {
             return Ruling::Decided(Decision::reject(Gate::Performance, figure));
         }
         figures.push(figure);
     }
-    Ruling::Decided(Decision::accept(Gate::Performance, figures.into_iter().next().unwrap_or_default()))
+    Ruling::Decided(Decision::accept(
+        Gate::Performance,
+        figures.into_iter().next().unwrap_or_default(),
+    ))
 }
 
 #[cfg(test)]
@@ -33,7 +42,10 @@ mod tests {
     /// Each batch is (passes before, passes after) of 40. `None` means that more is asked for.
     fn accepts(batches: &[Option<(usize, usize)>]) -> Option<bool> {
         let scores = |passes| (0..40).map(|task| Fraction::from(task < passes)).collect();
-        let batch = |(parent, candidate)| BatchScores { parent: scores(parent), candidate: scores(candidate) };
+        let batch = |(parent, candidate)| BatchScores {
+            parent: scores(parent),
+            candidate: scores(candidate),
+        };
         let batches: Vec<_> = batches.iter().map(|counts| counts.map(batch)).collect();
         match rule(&batches, 0.025) {
             Ruling::Decided(decision) => Some(decision.accepted),

@@ -16,7 +16,8 @@ use crate::leaks::Quotes;
 
 /// `{{ name }}`, `${name}`, `{name}` and `%(name)s`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$?\{[A-Za-z_][\w.]*\}|%\(\w+\)s").expect("the pattern is valid")
+    Regex::new(r"\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$?\{[A-Za-z_][\w.]*\}|%\(\w+\)s")
+        .expect("the pattern is valid")
 });
 
 pub struct Patch<'a> {
@@ -31,13 +32,17 @@ pub struct Patch<'a> {
 
 impl Patch<'_> {
     pub fn check(&self) -> Result<(), String> {
-        let files = AgentFiles::read(self.candidate)
-            .map_err(|problem| format!("the harness does not load: {}; {}", problem.message, problem.hint))?;
+        let files = AgentFiles::read(self.candidate).map_err(|problem| {
+            format!("the harness does not load: {}; {}", problem.message, problem.hint)
+        })?;
         self.check_growth()?;
         self.check_memory(&files.examples)?;
         for change in self.changes() {
-            let (before, after) = change.texts().ok_or(format!("{} is not text, so it cannot be checked", change.path))?;
-            check_placeholders(before, after).and_then(|()| self.check_leaks(before, after))
+            let (before, after) = change
+                .texts()
+                .ok_or(format!("{} is not text, so it cannot be checked", change.path))?;
+            check_placeholders(before, after)
+                .and_then(|()| self.check_leaks(before, after))
                 .map_err(|objection| format!("{} {objection}", change.path))?;
         }
         Ok(())
@@ -54,7 +59,9 @@ impl Patch<'_> {
         let now = prompt_bytes(self.candidate);
         let most = prompt_bytes(self.original).saturating_add(self.limits.max_growth_bytes);
         if now > most {
-            return Err(format!("the harness would grow to {now} bytes, and may have {most}: say it in fewer words"));
+            return Err(format!(
+                "the harness would grow to {now} bytes, and may have {most}: say it in fewer words"
+            ));
         }
         Ok(())
     }
@@ -65,13 +72,16 @@ impl Patch<'_> {
         if self.candidate.files().get(EXAMPLES) == self.parent.files().get(EXAMPLES) {
             return Ok(());
         }
-        let mut allowed: HashSet<_> = AgentFiles::read(self.parent).into_iter().flat_map(|files| files.examples).collect();
+        let mut allowed: HashSet<_> =
+            AgentFiles::read(self.parent).into_iter().flat_map(|files| files.examples).collect();
         if self.limits.examples {
             allowed.extend(self.train.tasks.iter().filter_map(Example::of));
         }
         match examples.iter().find(|example| !allowed.contains(example)) {
             None => Ok(()),
-            Some(_) if !self.limits.examples => Err(format!("{EXAMPLES} may gain no example in this run")),
+            Some(_) if !self.limits.examples => {
+                Err(format!("{EXAMPLES} may gain no example in this run"))
+            }
             Some(example) => Err(format!(
                 "{EXAMPLES} may hold only train tasks, unchanged, and this is none: {:?}",
                 shorten(&example.input, 120)
@@ -83,14 +93,24 @@ impl Patch<'_> {
         let new = Quotes::find(after, self.train).without(&Quotes::find(before, self.train));
         let name = |task: &Task| format!("{:?}", shorten(&task.input.text(), 120));
         if let Some(task) = self.shown.iter().find(|task| new.gives_away(task)) {
-            return Err(format!("gives away the answer to the failed task {}: state a general rule instead", name(task)));
+            return Err(format!(
+                "gives away the answer to the failed task {}: state a general rule instead",
+                name(task)
+            ));
         }
-        if let Some(task) = self.train.tasks.iter().find(|task| !self.limits.examples && new.has_text_of(task)) {
-            return Err(format!("quotes the task {}, and this run allows no task text in the harness", name(task)));
+        if let Some(task) =
+            self.train.tasks.iter().find(|task| !self.limits.examples && new.has_text_of(task))
+        {
+            return Err(format!(
+                "quotes the task {}, and this run allows no task text in the harness",
+                name(task)
+            ));
         }
         let (added, most) = (new.examples(), self.limits.max_new_examples);
         if added > most {
-            return Err(format!("gains {added} train tasks with their answers, and may gain {most}"));
+            return Err(format!(
+                "gains {added} train tasks with their answers, and may gain {most}"
+            ));
         }
         Ok(())
     }
@@ -98,7 +118,10 @@ impl Patch<'_> {
 
 fn check_placeholders(before: &str, after: &str) -> Result<(), String> {
     let placeholders = |text| -> BTreeSet<String> {
-        PLACEHOLDER.find_iter(text).map(|found| found.as_str().replace(char::is_whitespace, "")).collect()
+        PLACEHOLDER
+            .find_iter(text)
+            .map(|found| found.as_str().replace(char::is_whitespace, ""))
+            .collect()
     };
     match placeholders(before).difference(&placeholders(after)).next() {
         Some(lost) => Err(format!("loses the placeholder {lost}: keep it")),

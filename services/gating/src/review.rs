@@ -11,7 +11,8 @@ use serde_json::json;
 
 use crate::quality::Patch;
 
-const REVIEW: Prompt = Prompt { template: include_str!("../prompts/review.md"), reply_tokens: 4_096 };
+const REVIEW: Prompt =
+    Prompt { template: include_str!("../prompts/review.md"), reply_tokens: 4_096 };
 
 #[derive(Deserialize)]
 struct Review {
@@ -20,11 +21,17 @@ struct Review {
     examples: usize,
 }
 
-pub async fn objection(patch: &Patch<'_>, judge: &Model, claim: &Claim) -> Result<Option<String>, Interruption> {
+pub async fn objection(
+    patch: &Patch<'_>,
+    judge: &Model,
+    claim: &Claim,
+) -> Result<Option<String>, Interruption> {
     for change in patch.changes().iter().filter(|change| !change.added_text().trim().is_empty()) {
         // The diff is never shortened: what the judge has not read, it cannot pass.
-        let fill = |room: usize| json!({ "tasks": list(patch.shown, room / 2), "diff": change.diff() });
-        let review = REVIEW.ask(judge, claim, fill, |reply| Ok(find_json::<Review>(reply)?.0)).await?;
+        let fill =
+            |room: usize| json!({ "tasks": list(patch.shown, room / 2), "diff": change.diff() });
+        let review =
+            REVIEW.ask(judge, claim, fill, |reply| Ok(find_json::<Review>(reply)?.0)).await?;
         let (path, limits) = (change.path, patch.limits);
         return Ok(Some(match review {
             Err(why) => format!("the judge could not review {path}: {why}"),
@@ -32,7 +39,10 @@ pub async fn objection(patch: &Patch<'_>, judge: &Model, claim: &Claim) -> Resul
                 format!("{path} leaks answers (score {}): {reason}", leak.get())
             }
             Ok(Review { examples, .. }) if examples > limits.max_new_examples => {
-                format!("{path} gains {examples} worked examples, and may gain {}", limits.max_new_examples)
+                format!(
+                    "{path} gains {examples} worked examples, and may gain {}",
+                    limits.max_new_examples
+                )
             }
             Ok(_) => continue,
         }));
@@ -43,7 +53,8 @@ pub async fn objection(patch: &Patch<'_>, judge: &Model, claim: &Claim) -> Resul
 fn list(tasks: &[Task], room: usize) -> String {
     let each = room / tasks.len().max(1);
     let entry = |task: &Task| {
-        let (input, answer) = (task.input.text(), task.answer().unwrap_or("(none is given)".into()));
+        let (input, answer) =
+            (task.input.text(), task.answer().unwrap_or("(none is given)".into()));
         format!("Task: {}\nAnswer: {}", shorten(&input, each * 2 / 3), shorten(&answer, each / 3))
     };
     tasks.iter().map(entry).collect::<Vec<_>>().join("\n\n")

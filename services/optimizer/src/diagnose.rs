@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::evidence::Evidence;
 use crate::{Context, symptom};
 
-const DIAGNOSE: Prompt = Prompt { template: include_str!("../prompts/diagnose.md"), reply_tokens: 4_096 };
+const DIAGNOSE: Prompt =
+    Prompt { template: include_str!("../prompts/diagnose.md"), reply_tokens: 4_096 };
 
 /// A finding is repeated in later prompts and messages, so a rambling one is cut.
 pub const LONGEST_FINDING: usize = 600;
@@ -45,7 +46,8 @@ pub async fn diagnose(failure: Failure, context: &Context<'_>) -> Result<Diagnos
             "failure": { "text": evidence.describe(room / 4), "reference": evidence.reference.is_some() },
         })
     };
-    let finding = DIAGNOSE.ask(model, context.claim, fill, |reply| Ok(find_json::<Finding>(reply)?.0));
+    let finding =
+        DIAGNOSE.ask(model, context.claim, fill, |reply| Ok(find_json::<Finding>(reply)?.0));
     Ok(match finding.await? {
         Ok(Finding { cause, hint, severity }) => Diagnosis {
             cause: shorten(&cause, LONGEST_FINDING).into_owned(),
@@ -54,7 +56,9 @@ pub async fn diagnose(failure: Failure, context: &Context<'_>) -> Result<Diagnos
             ..plain
         },
         Err(why) => {
-            tracing::warn!("the optimizer gave no diagnosis, so the failure's symptom stands in: {why}");
+            tracing::warn!(
+                "the optimizer gave no diagnosis, so the failure's symptom stands in: {why}"
+            );
             plain
         }
     })

@@ -33,7 +33,8 @@ impl Evidence {
     pub fn describe(&self, room: usize) -> String {
         let TrainRollout { task, trajectory, score } = &self.failed;
         let divergence = self.divergence();
-        let transcript = |run: &Trajectory, room| run.without_instructions().transcript(room, divergence);
+        let transcript =
+            |run: &Trajectory, room| run.without_instructions().transcript(room, divergence);
         let context = json!({
             "transcript": transcript(trajectory, room / 2),
             "expected": task.answer().map(|answer| shorten(&answer, room / 8).into_owned()),

@@ -43,7 +43,8 @@ impl Bus for InProcess {
         let (sender, reply) = oneshot::channel();
         let reply_with = move |body| async { drop(sender.send(body)) }.boxed();
         let incoming = Incoming { body, reply: Box::new(reply_with) };
-        let listeners = self.addresses.lock().unwrap().get(address).map(|(sender, _)| sender.clone());
+        let listeners =
+            self.addresses.lock().unwrap().get(address).map(|(sender, _)| sender.clone());
         if listeners.is_none_or(|listeners| listeners.try_send(incoming).is_err()) {
             return Err(Error::NoResponder(address.to_owned()));
         }

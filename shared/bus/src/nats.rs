@@ -31,12 +31,19 @@ impl Nats {
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let address: ServerAddr = url.parse().map_err(|_| unavailable("its URL cannot be read"))?;
         let options = match (address.username(), address.password()) {
-            (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user.into(), password.into()),
+            (Some(user), Some(password)) => {
+                ConnectOptions::with_user_and_password(user.into(), password.into())
+            }
             (Some(token), None) => ConnectOptions::with_token(token.into()),
             _ => ConnectOptions::new(),
         };
-        let client = options.request_timeout(Some(REQUEST_TIMEOUT)).connect(address).await.map_err(unavailable)?;
-        let nats = Self { jetstream: jetstream::new(client.clone()), client, consumers: Mutex::default() };
+        let client = options
+            .request_timeout(Some(REQUEST_TIMEOUT))
+            .connect(address)
+            .await
+            .map_err(unavailable)?;
+        let nats =
+            Self { jetstream: jetstream::new(client.clone()), client, consumers: Mutex::default() };
         nats.stream().await?;
         Ok(nats)
     }
@@ -63,7 +70,8 @@ impl Nats {
             ..Default::default()
         };
         let stream = self.stream().await?;
-        let consumer = stream.get_or_create_consumer(role.as_str(), config).await.map_err(unavailable)?;
+        let consumer =
+            stream.get_or_create_consumer(role.as_str(), config).await.map_err(unavailable)?;
         consumers.insert(role, consumer.clone());
         Ok(consumer)
     }
@@ -124,7 +132,8 @@ impl Bus for Nats {
         let incoming = requests.filter_map(move |request| {
             let client = client.clone();
             std::future::ready(request.reply.map(|inbox| {
-                let reply = move |body| async move { drop(client.publish(inbox, body).await) }.boxed();
+                let reply =
+                    move |body| async move { drop(client.publish(inbox, body).await) }.boxed();
                 Incoming { body: request.payload, reply: Box::new(reply) }
             }))
         });

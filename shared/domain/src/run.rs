@@ -29,7 +29,7 @@ pub struct Submission {
 /// What may change when a run goes on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Resumption {
-    /// A change to their [`Settings::basis`] restarts the search from the stored candidates.
+    /// A change to their [`Settings::basis`] is refused.
     pub settings: Option<Settings>,
     pub openings: Openings,
 }

@@ -84,7 +84,8 @@ pub struct Trajectory {
 impl Trajectory {
     /// The system messages that the harness sent.
     pub fn instructions(&self) -> String {
-        let texts = self.steps.iter().filter(|step| step.is_instructions()).map(|step| step.message.text());
+        let texts =
+            self.steps.iter().filter(|step| step.is_instructions()).map(|step| step.message.text());
         texts.collect::<Vec<_>>().join("\n\n")
     }
 

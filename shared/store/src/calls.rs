@@ -37,13 +37,14 @@ impl Store {
     }
 
     pub async fn settle(&self, lease: &Lease, ticket: Ticket, usage: Usage) -> Result<()> {
-        let update = sql("UPDATE calls SET nanodollars = $3, input_tokens = $4, output_tokens = $5, \
+        let update =
+            sql("UPDATE calls SET nanodollars = $3, input_tokens = $4, output_tokens = $5, \
                           settled = 1 WHERE run = $1 AND ticket = $2")
-        .text(&lease.run)
-        .text(ticket.0)
-        .integer(usage.usd.nanos())
-        .integer(usage.input_tokens)
-        .integer(usage.output_tokens);
+            .text(&lease.run)
+            .text(ticket.0)
+            .integer(usage.usd.nanos())
+            .integer(usage.input_tokens)
+            .integer(usage.output_tokens);
         self.writer.write_as(lease, vec![update]).await
     }
 
@@ -61,7 +62,8 @@ impl Store {
             };
             books.accounts.insert(row.try_get(0)?, spend);
         }
-        let unsettled = sql("SELECT ticket, account, nanodollars FROM calls WHERE run = $1 AND settled = 0");
+        let unsettled =
+            sql("SELECT ticket, account, nanodollars FROM calls WHERE run = $1 AND settled = 0");
         for row in self.rows(unsettled.text(run)).await? {
             let worst = Usd::from_nanos(row.try_get(2)?);
             books.unsettled.push(Reserve { ticket: id(&row, 0)?, account: row.try_get(1)?, worst });
@@ -69,7 +71,10 @@ impl Store {
         for row in self.rows(sql("SELECT id FROM trajectories WHERE payer = $1").text(run)).await? {
             books.rollouts.push(id(&row, 0)?);
         }
-        for row in self.rows(sql("SELECT id FROM results WHERE run = $1 AND proposal = 1").text(run)).await? {
+        for row in self
+            .rows(sql("SELECT id FROM results WHERE run = $1 AND proposal = 1").text(run))
+            .await?
+        {
             books.proposals.push(id(&row, 0)?);
         }
         Ok(books)

@@ -14,7 +14,8 @@ use crate::ballast::Ballast;
 use crate::writer::Writer;
 use crate::{Error, Result, Store};
 
-const POSTGRES_MIGRATIONS: &[&str] = &[include_str!("../../../migrations/postgres/0001_initial.sql")];
+const POSTGRES_MIGRATIONS: &[&str] =
+    &[include_str!("../../../migrations/postgres/0001_initial.sql")];
 const SQLITE_MIGRATIONS: &[&str] = &[include_str!("../../../migrations/sqlite/0001_initial.sql")];
 
 /// Postgres allows about a hundred connections, over all services.
@@ -32,7 +33,8 @@ impl Store {
     pub async fn sqlite(folder: &Path) -> Result<Self> {
         let file = std::path::absolute(folder.join("state.db")).ok();
         let file = file.and_then(|file| Url::from_file_path(file).ok());
-        let file = file.ok_or_else(|| Error::Failed(format!("{} is not a path", folder.display())))?;
+        let file =
+            file.ok_or_else(|| Error::Failed(format!("{} is not a path", folder.display())))?;
         let options = pool_options().after_connect(|connection, _| {
             const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
             Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) })
@@ -58,7 +60,13 @@ impl Store {
     pub async fn migrate(&self) -> Result<()> {
         let scripts = if self.ballast.is_some() { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
         let migrations = scripts.iter().zip(1..).map(|(script, version)| {
-            Migration::new(version, "schema".into(), MigrationType::Simple, script.into_sql_str(), false)
+            Migration::new(
+                version,
+                "schema".into(),
+                MigrationType::Simple,
+                script.into_sql_str(),
+                false,
+            )
         });
         let migrator = Migrator::with_migrations(migrations.collect());
         migrator.run(&self.pool).await.map_err(|error| match error {
@@ -73,7 +81,9 @@ impl Store {
     /// Holds back disk space for the calls in flight. No call is allowed on SQLite without it.
     pub fn prepare_to_spend(&self) -> Result<()> {
         match self.ballast.as_deref().filter(|ballast| !ballast.is_held()).map(Ballast::take_on) {
-            Some(Err(error)) if error.kind() == std::io::ErrorKind::StorageFull => Err(Error::DiskFull),
+            Some(Err(error)) if error.kind() == std::io::ErrorKind::StorageFull => {
+                Err(Error::DiskFull)
+            }
             Some(Err(error)) => Err(Error::Failed(error.to_string())),
             _ => Ok(()),
         }

@@ -38,7 +38,6 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let hint = match error {

@@ -34,19 +34,30 @@ impl Store {
     pub async fn final_tests(&self, run: &RunId) -> Result<Vec<FinalTest>> {
         let select = sql("SELECT plan, result FROM final_tests WHERE run = $1 ORDER BY number");
         let rows = self.rows(select.text(run)).await?;
-        rows.iter().map(|row| Ok(FinalTest { plan: json(row, 0)?, result: json(row, 1)? })).collect()
+        rows.iter()
+            .map(|row| Ok(FinalTest { plan: json(row, 0)?, result: json(row, 1)? }))
+            .collect()
     }
 
     /// Freezes a plan and counts its opening, in one commit.
     pub async fn open_test(&self, lease: &Lease, number: usize, plan: &TestPlan) -> Result<()> {
-        let insert = sql("INSERT INTO final_tests (run, number, plan) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        let insert = sql(
+            "INSERT INTO final_tests (run, number, plan) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        );
         let mut statements = vec![insert.text(&lease.run).integer(number).json(plan)];
         statements.extend(raise_openings(&plan.openings()));
         self.writer.write_as(lease, statements).await
     }
 
-    pub async fn conclude_test(&self, lease: &Lease, number: usize, result: &TestResult) -> Result<()> {
+    pub async fn conclude_test(
+        &self,
+        lease: &Lease,
+        number: usize,
+        result: &TestResult,
+    ) -> Result<()> {
         let update = sql("UPDATE final_tests SET result = $3 WHERE run = $1 AND number = $2");
-        self.writer.write_as(lease, vec![update.text(&lease.run).integer(number).json(result)]).await
+        self.writer
+            .write_as(lease, vec![update.text(&lease.run).integer(number).json(result)])
+            .await
     }
 }

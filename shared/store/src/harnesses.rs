@@ -11,7 +11,9 @@ use crate::{Error, Result, Store};
 
 pub(crate) fn insert(harness: &Harness) -> Vec<Statement> {
     let insert = |blob: &Blob| {
-        sql("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING").text(blob.id()).bytes(&blob.0)
+        sql("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .text(blob.id())
+            .bytes(&blob.0)
     };
     harness.blobs().iter().map(insert).collect()
 }
@@ -39,7 +41,11 @@ impl Store {
     }
 
     pub async fn parcel_blob(&self, run: &RunId, id: BlobId) -> Result<Blob> {
-        self.blob(id, sql("SELECT bytes FROM parcels WHERE run = $1 AND id = $2").text(run).text(id)).await
+        self.blob(
+            id,
+            sql("SELECT bytes FROM parcels WHERE run = $1 AND id = $2").text(run).text(id),
+        )
+        .await
     }
 
     async fn blob(&self, id: BlobId, select: Statement) -> Result<Blob> {

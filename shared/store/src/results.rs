@@ -23,7 +23,12 @@ pub enum RolloutState {
     Scored(Scored),
 }
 
-pub(crate) fn insert_result(run: &RunId, key: JobKey, proposal: bool, result: &impl Serialize) -> Statement {
+pub(crate) fn insert_result(
+    run: &RunId,
+    key: JobKey,
+    proposal: bool,
+    result: &impl Serialize,
+) -> Statement {
     sql("INSERT INTO results VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
         .text(key)
         .text(run)
@@ -32,7 +37,10 @@ pub(crate) fn insert_result(run: &RunId, key: JobKey, proposal: bool, result: &i
 }
 
 fn insert_score(rollout: RolloutKey, key: JobKey, scored: &Scored) -> Statement {
-    sql("INSERT INTO scores VALUES ($1, $2, $3) ON CONFLICT DO NOTHING").text(key).text(rollout).json(scored)
+    sql("INSERT INTO scores VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+        .text(key)
+        .text(rollout)
+        .json(scored)
 }
 
 impl Store {
@@ -64,9 +72,14 @@ impl Store {
     }
 
     pub async fn trajectory(&self, key: RolloutKey) -> Result<StoredTrajectory> {
-        let row = self.row(sql("SELECT payer, rollout, body FROM trajectories WHERE id = $1").text(key));
+        let row =
+            self.row(sql("SELECT payer, rollout, body FROM trajectories WHERE id = $1").text(key));
         let row = row.await?.ok_or_else(|| Error::Missing(format!("trajectory {key}")))?;
-        Ok(StoredTrajectory { payer: id(&row, 0)?, rollout: json(&row, 1)?, trajectory: json(&row, 2)? })
+        Ok(StoredTrajectory {
+            payer: id(&row, 0)?,
+            rollout: json(&row, 1)?,
+            trajectory: json(&row, 2)?,
+        })
     }
 
     pub async fn put_score(&self, rollout: RolloutKey, key: JobKey, scored: &Scored) -> Result<()> {
@@ -83,7 +96,12 @@ impl Store {
         })
     }
 
-    pub async fn put_result(&self, run: &RunId, key: JobKey, result: &impl Serialize) -> Result<()> {
+    pub async fn put_result(
+        &self,
+        run: &RunId,
+        key: JobKey,
+        result: &impl Serialize,
+    ) -> Result<()> {
         self.writer.write(vec![insert_result(run, key, false, result)]).await
     }
 

@@ -55,12 +55,14 @@ impl Store {
 
     /// The newest first.
     pub async fn statuses(&self, most: u32) -> Result<Vec<Status>> {
-        self.values(sql("SELECT status FROM runs ORDER BY created_ms DESC LIMIT $1").integer(most)).await
+        self.values(sql("SELECT status FROM runs ORDER BY created_ms DESC LIMIT $1").integer(most))
+            .await
     }
 
     /// Runs that should be running, and whose owner's lease has run out.
     pub async fn orphans(&self) -> Result<Vec<RunId>> {
-        let orphans = sql("SELECT id FROM runs WHERE running = 1 AND lease_ms < $1").integer(now_ms());
+        let orphans =
+            sql("SELECT id FROM runs WHERE running = 1 AND lease_ms < $1").integer(now_ms());
         self.rows(orphans).await?.iter().map(|row| id(row, 0)).collect()
     }
 
@@ -93,7 +95,9 @@ impl Store {
 }
 
 fn insert_settings(settings: &Settings) -> Statement {
-    sql("INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING").text(settings.id()).json(settings)
+    sql("INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING")
+        .text(settings.id())
+        .json(settings)
 }
 
 fn now_ms() -> u128 {

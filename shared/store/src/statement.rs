@@ -102,7 +102,10 @@ impl Store {
         self.rows(statement).await?.iter().map(|row| json(row, 0)).collect()
     }
 
-    pub(crate) async fn value<T: DeserializeOwned>(&self, statement: Statement) -> Result<Option<T>> {
+    pub(crate) async fn value<T: DeserializeOwned>(
+        &self,
+        statement: Statement,
+    ) -> Result<Option<T>> {
         Ok(self.values(statement).await?.pop())
     }
 }

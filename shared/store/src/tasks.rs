@@ -21,7 +21,8 @@ pub(crate) fn insert(run: &RunId, tasks: &Splits<Vec<Task>>) -> impl Iterator<It
 
 impl Store {
     pub async fn tasks(&self, run: &RunId, split: Split, most: usize) -> Result<Vec<Task>> {
-        let tasks = sql("SELECT body FROM tasks WHERE run = $1 AND split = $2 ORDER BY position LIMIT $3");
+        let tasks =
+            sql("SELECT body FROM tasks WHERE run = $1 AND split = $2 ORDER BY position LIMIT $3");
         self.values(tasks.text(run).text(split.as_str()).integer(most)).await
     }
 

@@ -49,21 +49,33 @@ impl TrainStore {
     pub async fn train(&self, run: &RunId) -> Result<Arc<Train>> {
         let select = sql("SELECT body FROM train_tasks WHERE run = $1 ORDER BY position").text(run);
         let read = async {
- let tasks = self.store.values(select).await?;
- Ok(Arc::new(Train { labels: task::labels(&tasks), tasks })) };
+            let tasks = self.store.values(select).await?;
+            Ok(Arc::new(Train { labels: task::labels(&tasks), tasks }))
+        };
         self.tasks.get_or_insert_async(run, read).await
     }
 
-    pub async fn rollout(&self, run: &RunId, settings: &Settings, key: RolloutKey) -> Result<TrainRollout> {
+    pub async fn rollout(
+        &self,
+        run: &RunId,
+        settings: &Settings,
+        key: RolloutKey,
+    ) -> Result<TrainRollout> {
         let select = sql("SELECT task, trajectory, score FROM train_trajectories \
                           WHERE run = $1 AND id = $2 AND score_id = $3");
-        let row = self.store.row(select.text(run).text(key).text(key.score_key(run, settings))).await?;
+        let row =
+            self.store.row(select.text(run).text(key).text(key.score_key(run, settings))).await?;
         let row = row.ok_or_else(|| Error::Missing(format!("scored train trajectory {key}")))?;
         let scored: Scored = json(&row, 2)?;
         Ok(TrainRollout { task: json(&row, 0)?, trajectory: json(&row, 1)?, score: scored.score })
     }
 
-    pub async fn put_result(&self, run: &RunId, key: JobKey, result: &impl Serialize) -> Result<()> {
+    pub async fn put_result(
+        &self,
+        run: &RunId,
+        key: JobKey,
+        result: &impl Serialize,
+    ) -> Result<()> {
         self.store.put_result(run, key, result).await
     }
 

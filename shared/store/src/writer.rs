@@ -29,12 +29,16 @@ impl Writer {
             let mut batch = Vec::new();
             while writes.recv_many(&mut batch, LARGEST_BATCH).await > 0 {
                 let mut held = patiently(|| commit(&pool, &batch)).await;
-                if matches!(held, Err(Error::DiskFull)) && ballast.as_deref().is_some_and(Ballast::shed) {
+                if matches!(held, Err(Error::DiskFull))
+                    && ballast.as_deref().is_some_and(Ballast::shed)
+                {
                     held = commit(&pool, &batch).await;
                 }
                 for (index, write) in batch.drain(..).enumerate() {
                     let held = held.as_ref().map(|held| held[index]).map_err(Error::clone);
-                    let _ = write.done.send(held.and_then(|held| held.then_some(()).ok_or(Error::Fenced)));
+                    let _ = write
+                        .done
+                        .send(held.and_then(|held| held.then_some(()).ok_or(Error::Fenced)));
                 }
             }
         });

@@ -34,7 +34,8 @@ pub struct Claim {
 impl Claim {
     pub(crate) async fn take(bus: Arc<dyn Bus>, job: &Job) -> Option<Self> {
         let (run, token) = (job.run.clone(), Token::random());
-        let claim = Self { run, key: job.key, settings: job.settings, bus, token, costs: Arc::default() };
+        let claim =
+            Self { run, key: job.key, settings: job.settings, bus, token, costs: Arc::default() };
         matches!(claim.call_once(&Hold).await, Ok(Ok(()))).then_some(claim)
     }
 
@@ -64,7 +65,10 @@ impl Claim {
         Ok(parcel)
     }
 
-    pub(crate) async fn call_once<C: Call>(&self, call: &C) -> Result<Answer<C>, evolve_bus::Error> {
+    pub(crate) async fn call_once<C: Call>(
+        &self,
+        call: &C,
+    ) -> Result<Answer<C>, evolve_bus::Error> {
         let call = JobCall { job: self.key, token: self.token, request: call.clone().into() };
         self.bus.ask(&message::owner_of(&self.run), &call).await
     }

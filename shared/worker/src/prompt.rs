@@ -17,7 +17,11 @@ use crate::Claim;
 const ROOM: [usize; 3] = [96_000, 16_000, 4_000];
 
 /// The model that plays `role`, if the run has one.
-pub async fn model_for(models: &Models, settings: &Settings, role: &str) -> Result<Option<Model>, Problem> {
+pub async fn model_for(
+    models: &Models,
+    settings: &Settings,
+    role: &str,
+) -> Result<Option<Model>, Problem> {
     match settings.model(role) {
         Some((name, model)) => models.connect(name, model).await.map(Some),
         None => Ok(None),
@@ -42,7 +46,8 @@ impl Prompt {
         fill: impl Fn(usize) -> C,
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
     ) -> Result<Result<T, String>, Interruption> {
-        let (system, user) = self.template.split_once("{# user #}").expect("a prompt has two parts");
+        let (system, user) =
+            self.template.split_once("{# user #}").expect("a prompt has two parts");
         let mut answer = Err(String::new());
         for room in ROOM {
             let [system, user] = {
@@ -50,7 +55,10 @@ impl Prompt {
                 [system, user].map(|part| Self::render(part, &context))
             };
             answer = model.ask(&system, &user, self.reply_tokens, claim, &read).await?;
-            if !answer.as_ref().is_err_and(|why| why.starts_with(Ending::ContextOverflow.describe())) {
+            if !answer
+                .as_ref()
+                .is_err_and(|why| why.starts_with(Ending::ContextOverflow.describe()))
+            {
                 break;
             }
         }

@@ -15,11 +15,14 @@ pub fn score(expected: &str, output: &str, ignore_case: bool) -> Result<Score, P
         Value::Array(_) => find_json::<Vec<Value>>(output).map(|(found, _)| found.into()).ok(),
         _ => serde_json::from_str(output).ok(),
     };
-    let Some(given) = given else { return Ok(Score::fail("the answer holds no JSON of the expected kind")) };
+    let Some(given) = given else {
+        return Ok(Score::fail("the answer holds no JSON of the expected kind"));
+    };
 
     let mut checks = Vec::new();
     compare(&wanted, Some(&given), "", ignore_case, &mut checks);
-    let wrong: Vec<_> = checks.iter().filter(|check| !check.passed).map(|check| check.name.as_str()).collect();
+    let wrong: Vec<_> =
+        checks.iter().filter(|check| !check.passed).map(|check| check.name.as_str()).collect();
     let share = mean(checks.iter().map(|check| f64::from(u8::from(check.passed))));
     Ok(Score {
         value: share.try_into().expect("a share is from 0 to 1"),
@@ -29,7 +32,13 @@ pub fn score(expected: &str, output: &str, ignore_case: bool) -> Result<Score, P
     })
 }
 
-fn compare(wanted: &Value, given: Option<&Value>, path: &str, ignore_case: bool, checks: &mut Vec<Check>) {
+fn compare(
+    wanted: &Value,
+    given: Option<&Value>,
+    path: &str,
+    ignore_case: bool,
+    checks: &mut Vec<Check>,
+) {
     match wanted {
         Value::Object(fields) if !fields.is_empty() => {
             for (key, wanted) in fields {
@@ -46,13 +55,16 @@ fn compare(wanted: &Value, given: Option<&Value>, path: &str, ignore_case: bool,
 
 fn same(a: &Value, b: &Value, ignore_case: bool) -> bool {
     match (a, b) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
         (Value::String(a), Value::String(b)) if ignore_case => a.to_lowercase() == b.to_lowercase(),
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b, ignore_case))
         }
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b, ignore_case)))
+            a.len() == b.len()
+                && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b, ignore_case)))
         }
         _ => a == b,
     }

@@ -14,14 +14,26 @@ use evolve_domain::trajectory::Trajectory;
 use regex::{Regex, RegexBuilder};
 
 /// Finds a task that no answer could pass, before anything is spent.
-pub fn check_tasks<'a>(tasks: impl IntoIterator<Item = &'a Task>, scorer: &ScorerSettings) -> Result<(), Problem> {
+pub fn check_tasks<'a>(
+    tasks: impl IntoIterator<Item = &'a Task>,
+    scorer: &ScorerSettings,
+) -> Result<(), Problem> {
     if let Some(pattern) = &scorer.pattern {
-        return compile(pattern, scorer).map(drop).map_err(|problem| problem.at("`pattern` under [scorer]"));
+        return compile(pattern, scorer)
+            .map(drop)
+            .map_err(|problem| problem.at("`pattern` under [scorer]"));
     }
-    tasks.into_iter().filter(|_| scorer.is_rule()).try_for_each(|task| apply(task, "", scorer).map(drop))
+    tasks
+        .into_iter()
+        .filter(|_| scorer.is_rule())
+        .try_for_each(|task| apply(task, "", scorer).map(drop))
 }
 
-pub fn score(task: &Task, trajectory: &Trajectory, scorer: &ScorerSettings) -> Result<Score, Problem> {
+pub fn score(
+    task: &Task,
+    trajectory: &Trajectory,
+    scorer: &ScorerSettings,
+) -> Result<Score, Problem> {
     if trajectory.ending.gave_an_answer() {
         apply(task, &trajectory.output, scorer)
     } else {
@@ -32,10 +44,18 @@ pub fn score(task: &Task, trajectory: &Trajectory, scorer: &ScorerSettings) -> R
 fn apply(task: &Task, output: &str, scorer: &ScorerSettings) -> Result<Score, Problem> {
     let answer = task.answer();
     let expected = answer.as_deref().unwrap_or_default().trim();
-    let cased = |text| if scorer.ignore_case { Cow::from(str::to_lowercase(text)) } else { Cow::from(text) };
+    let cased = |text| {
+        if scorer.ignore_case { Cow::from(str::to_lowercase(text)) } else { Cow::from(text) }
+    };
     let score = match scorer.kind {
-        ScorerKind::Exact => Ok(pass_if(cased(output.trim()) == cased(expected), "the answer is not exactly the expected one")),
-        ScorerKind::Contains => Ok(pass_if(cased(output).contains(&*cased(expected)), "the answer does not contain the expected text")),
+        ScorerKind::Exact => Ok(pass_if(
+            cased(output.trim()) == cased(expected),
+            "the answer is not exactly the expected one",
+        )),
+        ScorerKind::Contains => Ok(pass_if(
+            cased(output).contains(&*cased(expected)),
+            "the answer does not contain the expected text",
+        )),
         ScorerKind::Number => number::score(expected, output, scorer.tolerance),
         ScorerKind::Choice => choice(expected, output, &scorer.choices),
         ScorerKind::Json => json::score(expected, output, scorer.ignore_case),
@@ -45,7 +65,10 @@ fn apply(task: &Task, output: &str, scorer: &ScorerSettings) -> Result<Score, Pr
             let compares = scorer.pattern.is_some() && answer.is_some();
             pattern.map(|pattern| match text::last_match(&pattern, output.trim()) {
                 None => Score::fail("the answer does not match the pattern"),
-                Some(found) => pass_if(!compares || cased(found.trim()) == cased(expected), "what the pattern picks out is not the expected answer"),
+                Some(found) => pass_if(
+                    !compares || cased(found.trim()) == cased(expected),
+                    "what the pattern picks out is not the expected answer",
+                ),
             })
         }
         ScorerKind::Judge | ScorerKind::Command => unreachable!("these are not rules"),
@@ -56,8 +79,14 @@ fn apply(task: &Task, output: &str, scorer: &ScorerSettings) -> Result<Score, Pr
 fn choice(expected: &str, output: &str, choices: &[String]) -> Result<Score, Problem> {
     let folded = text::fold(expected);
     let is_expected = |choice: &str| choice == expected || text::fold(choice) == folded;
-    if !choices.iter().any(|choice| choice == expected) && !choices.iter().any(|choice| is_expected(choice)) {
-        return Err(unusable(expected, "is not one of the `choices`", "add it to `choices` under [scorer]"));
+    if !choices.iter().any(|choice| choice == expected)
+        && !choices.iter().any(|choice| is_expected(choice))
+    {
+        return Err(unusable(
+            expected,
+            "is not one of the `choices`",
+            "add it to `choices` under [scorer]",
+        ));
     }
     Ok(match text::labels_chosen(output, choices)[..] {
         [] => Score::fail("the answer names none of the labels"),
@@ -68,7 +97,10 @@ fn choice(expected: &str, output: &str, choices: &[String]) -> Result<Score, Pro
 
 fn compile(pattern: &str, scorer: &ScorerSettings) -> Result<Regex, Problem> {
     RegexBuilder::new(pattern).case_insensitive(scorer.ignore_case).build().map_err(|error| {
-        Problem::new(error.to_string(), "correct the pattern; look-around and back-references are not supported")
+        Problem::new(
+            error.to_string(),
+            "correct the pattern; look-around and back-references are not supported",
+        )
     })
 }
 
@@ -89,14 +121,23 @@ mod tests {
     use super::*;
 
     fn scored(scorer: &str, expected: &str, output: &str) -> Result<f64, Problem> {
-        let task = Task::new("t.csv line 2".into(), Input::from_text("q"), Some(expected.into()), Default::default());
+        let task = Task::new(
+            "t.csv line 2".into(),
+            Input::from_text("q"),
+            Some(expected.into()),
+            Default::default(),
+        );
         apply(&task, output, &parse_toml("scorer", scorer).unwrap()).map(|score| score.value.get())
     }
 
     #[track_caller]
     fn check(scorer: &str, cases: &[(&str, &str, f64)]) {
         for &(expected, output, score) in cases {
-            assert_eq!(scored(scorer, expected, output).unwrap(), score, "{output:?} for {expected:?}");
+            assert_eq!(
+                scored(scorer, expected, output).unwrap(),
+                score,
+                "{output:?} for {expected:?}"
+            );
         }
     }
 
@@ -148,7 +189,11 @@ mod tests {
         check(
             "kind = 'json'",
             &[
-                (r#"{"a": 1, "b": {"c": true}}"#, "See [1]: ```json\n{\"b\": {\"c\": true}, \"a\": 1.0, \"z\": 0}\n```", 1.0),
+                (
+                    r#"{"a": 1, "b": {"c": true}}"#,
+                    "See [1]: ```json\n{\"b\": {\"c\": true}, \"a\": 1.0, \"z\": 0}\n```",
+                    1.0,
+                ),
                 (r#"{"a": 1, "b": "x"}"#, r#"{"a": 1}"#, 0.5),
                 (r#"{"a": [1, 2]}"#, r#"{"a": [1, 2, 3]}"#, 0.0),
                 (r#"{"a": null}"#, "{}", 0.0),
@@ -162,7 +207,10 @@ mod tests {
     #[test]
     fn regex() {
         check("kind = 'regex'", &[(r"^\d+$", "42\n", 1.0), (r"^\d+$", "x", 0.0)]);
-        check("kind = 'regex'\npattern = 'Answer: (\\w+)'", &[("B", "Answer: A? No. Answer: B", 1.0), ("B", "B", 0.0)]);
+        check(
+            "kind = 'regex'\npattern = 'Answer: (\\w+)'",
+            &[("B", "Answer: A? No. Answer: B", 1.0), ("B", "B", 0.0)],
+        );
     }
 
     #[test]

@@ -21,7 +21,11 @@ pub fn score(expected: &str, output: &str, tolerance: Option<f64>) -> Result<Sco
     let found = NUMBER.captures_iter(expected).last();
     let before = found.as_ref().map_or("", |found| &expected[..found.get_match().start()]);
     if before.strip_suffix(',').is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit())) {
-        return Err(unusable(expected, "has a comma that may be a decimal sign", "write it with a point"));
+        return Err(unusable(
+            expected,
+            "has a comma that may be a decimal sign",
+            "write it with a point",
+        ));
     }
     let Some(wanted) = found.as_ref().and_then(value) else {
         return Err(unusable(expected, "holds no number", "correct it"));
@@ -38,7 +42,8 @@ pub fn score(expected: &str, output: &str, tolerance: Option<f64>) -> Result<Sco
 
 fn value(found: &Captures) -> Option<f64> {
     let part = |name| found.name(name).map(|part| part.as_str());
-    let size: f64 = (found["digits"].replace(',', "") + part("exponent").unwrap_or("")).parse().ok()?;
+    let size: f64 =
+        (found["digits"].replace(',', "") + part("exponent").unwrap_or("")).parse().ok()?;
     let size = size / part("divisor").unwrap_or("1").parse::<f64>().ok()?;
     size.is_finite().then_some(if part("minus").is_some() { -size } else { size })
 }

@@ -46,7 +46,11 @@ impl<'a> Brief<'a> {
     }
 
     /// For each cluster, its first `most` failures.
-    pub async fn evidence(&self, most: usize, context: &Context<'_>) -> Result<Vec<Vec<Evidence>>, Interruption> {
+    pub async fn evidence(
+        &self,
+        most: usize,
+        context: &Context<'_>,
+    ) -> Result<Vec<Vec<Evidence>>, Interruption> {
         let mut clusters = Vec::new();
         for cluster in &self.job.clusters {
             let mut failures = Vec::new();
@@ -59,10 +63,15 @@ impl<'a> Brief<'a> {
     }
 
     /// The latest attempts, the oldest first, and then the one to revise.
-    pub async fn history(&self, context: &Context<'_>) -> Result<(Vec<Past<'a>>, Option<Past<'a>>), Interruption> {
+    pub async fn history(
+        &self,
+        context: &Context<'_>,
+    ) -> Result<(Vec<Past<'a>>, Option<Past<'a>>), Interruption> {
         let Propose { history, revise, .. } = self.job;
         let mut past = Vec::new();
-        for attempt in history[history.len().saturating_sub(REMEMBERED_ATTEMPTS)..].iter().chain(revise) {
+        for attempt in
+            history[history.len().saturating_sub(REMEMBERED_ATTEMPTS)..].iter().chain(revise)
+        {
             let before = context.store.harness(attempt.candidate.parents[0]).await?;
             let after = context.store.harness(attempt.candidate.harness).await?;
             past.push(Past { attempt, diff: patch::diff(&before, &after) });
@@ -79,7 +88,8 @@ impl<'a> Brief<'a> {
     /// What the gates will ask of the patch.
     pub fn gates(&self) -> String {
         let limits = &self.settings.search;
-        let most = agent_files::prompt_bytes(&self.original).saturating_add(limits.max_growth_bytes);
+        let most =
+            agent_files::prompt_bytes(&self.original).saturating_add(limits.max_growth_bytes);
         let context = json!({
             "examples": limits.examples,
             "max_new_examples": limits.max_new_examples,
@@ -92,7 +102,8 @@ impl<'a> Brief<'a> {
 /// A cluster with those of its failures that are given, each in about `room` bytes.
 pub fn describe_cluster(cluster: &Cluster, failures: &[Evidence], room: usize) -> String {
     let (count, severity) = (cluster.members.len(), json!(cluster.severity()));
-    let hint = cluster.hint.as_ref().map(|hint| format!("\nSuggested fix: {hint}")).unwrap_or_default();
+    let hint =
+        cluster.hint.as_ref().map(|hint| format!("\nSuggested fix: {hint}")).unwrap_or_default();
     let finding = fenced(&format!("Cause: {}{hint}", cluster.cause));
     let mut parts = vec![format!("{count} of the failures, severity {severity}\n{finding}")];
     for (failure, number) in failures.iter().zip(1..) {
@@ -109,7 +120,12 @@ impl Past<'_> {
             (false, Gate::Quality) => "Rejected, unrun",
             (false, Gate::Performance) => "Run and rejected",
         };
-        let record = format!("Summary: {}\n{fate}: {}\n\n{}", candidate.summary, decision.reason, shorten(&self.diff, room));
+        let record = format!(
+            "Summary: {}\n{fate}: {}\n\n{}",
+            candidate.summary,
+            decision.reason,
+            shorten(&self.diff, room)
+        );
         fenced(&record)
     }
 }

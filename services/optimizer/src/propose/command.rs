@@ -19,17 +19,28 @@ use crate::Context;
 /// Traces and diffs are given whole, up to this.
 const ROOM: usize = 4 << 20;
 
-pub async fn draft(brief: &Brief<'_>, command: &Command, context: &Context<'_>) -> Result<Result<Draft, String>, Interruption> {
-    let scratch = tempfile::tempdir().map_err(failed("create a folder in", &std::env::temp_dir()))?;
+pub async fn draft(
+    brief: &Brief<'_>,
+    command: &Command,
+    context: &Context<'_>,
+) -> Result<Result<Draft, String>, Interruption> {
+    let scratch =
+        tempfile::tempdir().map_err(failed("create a folder in", &std::env::temp_dir()))?;
     let folder = scratch.path();
     lay_out(folder, brief, context).await?;
 
     let price = context.settings.proposer.usd_per_call.unwrap_or_default();
-    let finished = evolve_model::call_command(command, folder, b"", PROPOSER_COMMAND, price, context.claim).await?;
+    let finished =
+        evolve_model::call_command(command, folder, b"", PROPOSER_COMMAND, price, context.claim)
+            .await?;
     if let Exit::Failed(how) = finished.status {
         // To go on would pay for batches whose failures nobody can fix.
         let hint = "mend it, or [proposer] in evolve.toml, then go on with `harness-evolve resume`";
-        return Err(Problem::new(format!("the proposer `{command}` {how}\n{}", finished.stderr), hint).into());
+        return Err(Problem::new(
+            format!("the proposer `{command}` {how}\n{}", finished.stderr),
+            hint,
+        )
+        .into());
     }
 
     let edited = read_harness(&folder.join("harness"), Links::Refuse, |_| false);
@@ -37,14 +48,22 @@ pub async fn draft(brief: &Brief<'_>, command: &Command, context: &Context<'_>) 
         let said = finished.stdout.lines().rev().find(|line| !line.trim().is_empty());
         let summary = said.map(str::to_owned).unwrap_or_else(|| {
             let changes = patch::changes(&brief.parent, &harness);
-            format!("Edit {}", changes.iter().map(|change| change.path.as_str()).collect::<Vec<_>>().join(", "))
+            format!(
+                "Edit {}",
+                changes.iter().map(|change| change.path.as_str()).collect::<Vec<_>>().join(", ")
+            )
         });
         Draft { harness, summary, fixes: Vec::new() }
     }))
 }
 
-async fn lay_out(folder: &Path, brief: &Brief<'_>, context: &Context<'_>) -> Result<(), Interruption> {
-    let write = |name: &str, text: String| write_file(&folder.join(name), &File::from_text(text + "\n"));
+async fn lay_out(
+    folder: &Path,
+    brief: &Brief<'_>,
+    context: &Context<'_>,
+) -> Result<(), Interruption> {
+    let write =
+        |name: &str, text: String| write_file(&folder.join(name), &File::from_text(text + "\n"));
     write_harness(&folder.join("harness"), &brief.parent)?;
 
     let evidence = brief.evidence(usize::MAX, context).await?;

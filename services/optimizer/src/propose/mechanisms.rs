@@ -55,7 +55,11 @@ pub fn draft(brief: &Brief<'_>) -> Option<Draft> {
                 let Some((summary, edit)) = remedy.fill_in(brief, &files) else { continue };
                 match patch::apply(&brief.parent, &[edit]) {
                     Ok(harness) if !tried(harness.id()) => {
-                        return Some(Draft { harness, summary, fixes: vec![cluster.cause.clone()] });
+                        return Some(Draft {
+                            harness,
+                            summary,
+                            fixes: vec![cluster.cause.clone()],
+                        });
                     }
                     _ => {}
                 }
@@ -70,7 +74,8 @@ impl Remedy {
     fn fill_in(self, brief: &Brief<'_>, files: &AgentFiles) -> Option<(String, Edit)> {
         let rules = &files.rules;
         let set = |key: &str, value: toml_edit::Value| {
-            let mut document: DocumentMut = brief.parent.text(RULES).unwrap_or_default().parse().ok()?;
+            let mut document: DocumentMut =
+                brief.parent.text(RULES).unwrap_or_default().parse().ok()?;
             document[key] = value.into();
             Some(Edit::Write { path: path(RULES), text: document.to_string() })
         };
@@ -80,28 +85,45 @@ impl Remedy {
                 list.iter_mut().for_each(|label| label.decor_mut().set_prefix("\n    "));
                 list.set_trailing_comma(true);
                 list.set_trailing("\n");
-                (format!("Constrain the answer to the {} labels", labels.len()), set("choices", list.into())?)
+                (
+                    format!("Constrain the answer to the {} labels", labels.len()),
+                    set("choices", list.into())?,
+                )
             }
-            (Self::ConstrainAnswer, Form::Number) if rules.extract.is_none() => {
-                ("Keep only the last number in the reply".to_owned(), set("extract", NUMBER.into())?)
-            }
+            (Self::ConstrainAnswer, Form::Number) if rules.extract.is_none() => (
+                "Keep only the last number in the reply".to_owned(),
+                set("extract", NUMBER.into())?,
+            ),
             (Self::ConstrainAnswer, Form::Json(_)) if !rules.json => {
                 ("Keep only the JSON in the reply".to_owned(), set("json", true.into())?)
             }
             (Self::StateFormat, form) => {
-                let text = form.instruction().filter(|text| !files.instructions.replace('\r', "").contains(text))?;
-                ("State the form of the answer".to_owned(), Edit::Append { path: path(INSTRUCTIONS), text: format!("\n{text}") })
+                let text = form
+                    .instruction()
+                    .filter(|text| !files.instructions.replace('\r', "").contains(text))?;
+                (
+                    "State the form of the answer".to_owned(),
+                    Edit::Append { path: path(INSTRUCTIONS), text: format!("\n{text}") },
+                )
             }
             (Self::Remember, _) if brief.settings.search.examples => {
                 ("Show the nearest solved train tasks as examples".to_owned(), fill_memory(brief)?)
             }
-            (Self::ShowExamples(count), _) if !files.examples.is_empty() && rules.examples != count => {
-                (format!("Show {count} examples in place of {}", rules.examples), set("examples", (count as i64).into())?)
+            (Self::ShowExamples(count), _)
+                if !files.examples.is_empty() && rules.examples != count =>
+            {
+                (
+                    format!("Show {count} examples in place of {}", rules.examples),
+                    set("examples", (count as i64).into())?,
+                )
             }
             (Self::Vote, _) if rules.votes == 1 && !brief.settings.agent_is_deterministic() => {
                 // Free text seldom repeats, so only a constrained answer can be voted on.
                 let constrained = !rules.choices.is_empty() || rules.extract.is_some();
-                ("Take the commonest of three answers".to_owned(), set("votes", 3.into()).filter(|_| constrained)?)
+                (
+                    "Take the commonest of three answers".to_owned(),
+                    set("votes", 3.into()).filter(|_| constrained)?,
+                )
             }
             _ => return None,
         })
@@ -133,17 +155,28 @@ enum Form<'a> {
 
 impl<'a> Form<'a> {
     fn of(train: &'a Train) -> Self {
-        let Some(answers) = train.tasks.iter().map(|task| task.answer()).collect::<Option<Vec<_>>>() else {
+        let Some(answers) =
+            train.tasks.iter().map(|task| task.answer()).collect::<Option<Vec<_>>>()
+        else {
             return Self::Free;
         };
-        let objects: Option<Vec<Map<String, Value>>> = answers.iter().map(|answer| serde_json::from_str(answer).ok()).collect();
+        let objects: Option<Vec<Map<String, Value>>> =
+            answers.iter().map(|answer| serde_json::from_str(answer).ok()).collect();
         if let Some(labels) = &train.labels {
             Self::Label(labels)
-        } else if answers.iter().all(|answer| answer.trim().replace(',', "").parse::<f64>().is_ok()) {
+        } else if answers.iter().all(|answer| answer.trim().replace(',', "").parse::<f64>().is_ok())
+        {
             Self::Number
         } else if let Some([first, rest @ ..]) = objects.as_deref() {
-            Self::Json(first.keys().filter(|key| rest.iter().all(|other| other.contains_key(*key))).cloned().collect())
-        } else if answers.iter().all(|answer| answer.len() <= 200 && !answer.trim().contains('\n')) {
+            Self::Json(
+                first
+                    .keys()
+                    .filter(|key| rest.iter().all(|other| other.contains_key(*key)))
+                    .cloned()
+                    .collect(),
+            )
+        } else if answers.iter().all(|answer| answer.len() <= 200 && !answer.trim().contains('\n'))
+        {
             Self::ShortText
         } else {
             Self::Free
@@ -152,10 +185,17 @@ impl<'a> Form<'a> {
 
     fn instruction(&self) -> Option<String> {
         Some(match self {
-            Self::Label(labels) => format!("Reply with one of these labels and nothing else: {}", labels.join(", ")),
+            Self::Label(labels) => {
+                format!("Reply with one of these labels and nothing else: {}", labels.join(", "))
+            }
             Self::Number => "End your reply with the answer, as a plain number.".to_owned(),
-            Self::Json(keys) => format!("Reply with one JSON object and nothing else. Its keys are: {}", keys.join(", ")),
-            Self::ShortText => "Reply with the answer alone, on one line, with no explanation.".to_owned(),
+            Self::Json(keys) => format!(
+                "Reply with one JSON object and nothing else. Its keys are: {}",
+                keys.join(", ")
+            ),
+            Self::ShortText => {
+                "Reply with the answer alone, on one line, with no explanation.".to_owned()
+            }
             Self::Free => return None,
         })
     }

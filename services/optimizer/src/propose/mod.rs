@@ -22,7 +22,10 @@ struct Draft {
 }
 
 /// The proposal, and the harness that it names.
-pub async fn propose(job: &Propose, context: &Context<'_>) -> Result<(Proposal, Option<Harness>), Interruption> {
+pub async fn propose(
+    job: &Propose,
+    context: &Context<'_>,
+) -> Result<(Proposal, Option<Harness>), Interruption> {
     let brief = Brief::gather(job, context).await?;
     let draft = match context.settings.proposer() {
         Proposer::Model => model::draft(&brief, context).await?,
@@ -34,11 +37,14 @@ pub async fn propose(job: &Propose, context: &Context<'_>) -> Result<(Proposal, 
     };
     Ok(match draft {
         Err(why) => (Proposal::Unusable(why), None),
-        Ok(draft) if draft.harness.id() == job.parent => (Proposal::Unusable("it changed nothing".to_owned()), None),
+        Ok(draft) if draft.harness.id() == job.parent => {
+            (Proposal::Unusable("it changed nothing".to_owned()), None)
+        }
         Ok(Draft { harness, summary, fixes }) => {
             let summary = summary.split_whitespace().collect::<Vec<_>>().join(" ");
             let summary = shorten(&summary, 300).into_owned();
-            let candidate = Candidate { harness: harness.id(), parents: vec![job.parent], summary, fixes };
+            let candidate =
+                Candidate { harness: harness.id(), parents: vec![job.parent], summary, fixes };
             (Proposal::Candidate(candidate), Some(harness))
         }
     })

@@ -12,7 +12,8 @@ use super::brief::{Brief, describe_cluster};
 use super::{Draft, mechanisms};
 use crate::Context;
 
-const PROPOSE: Prompt = Prompt { template: include_str!("../../prompts/propose.md"), reply_tokens: 16_384 };
+const PROPOSE: Prompt =
+    Prompt { template: include_str!("../../prompts/propose.md"), reply_tokens: 16_384 };
 
 const FAILURES_A_CLUSTER: usize = 3;
 /// With less room than this, a trace says too little to be worth showing.
@@ -29,7 +30,10 @@ struct Reply {
     fill_memory: bool,
 }
 
-pub async fn draft(brief: &Brief<'_>, context: &Context<'_>) -> Result<Result<Draft, String>, Interruption> {
+pub async fn draft(
+    brief: &Brief<'_>,
+    context: &Context<'_>,
+) -> Result<Result<Draft, String>, Interruption> {
     let model = context.model.as_ref().expect("settings with a model proposer have an optimizer");
     let evidence = brief.evidence(FAILURES_A_CLUSTER, context).await?;
     let (history, revise) = brief.history(context).await?;
@@ -37,11 +41,13 @@ pub async fn draft(brief: &Brief<'_>, context: &Context<'_>) -> Result<Result<Dr
         // The heaviest clusters get the traces, and the rest are named.
         let mut traces = (room / 2 / LEAST_BYTES_A_TRACE).max(1);
         let each = room / 2 / traces.min(evidence.iter().map(Vec::len).sum()).max(1);
-        let clusters = brief.job.clusters.iter().zip(&evidence).take((room / 2_000).max(1)).map(|(cluster, failures)| {
-            let shown = &failures[..failures.len().min(traces)];
-            traces -= shown.len();
-            describe_cluster(cluster, shown, each)
-        });
+        let clusters = brief.job.clusters.iter().zip(&evidence).take((room / 2_000).max(1)).map(
+            |(cluster, failures)| {
+                let shown = &failures[..failures.len().min(traces)];
+                traces -= shown.len();
+                describe_cluster(cluster, shown, each)
+            },
+        );
         let clusters: Vec<_> = clusters.collect();
         let recent = &history[history.len().saturating_sub(room / 8_000)..];
         json!({
@@ -70,21 +76,38 @@ fn read(reply: &str, brief: &Brief<'_>) -> Result<Draft, String> {
     if harness.id() == brief.parent.id() {
         return Err("the edits change nothing".to_owned());
     }
-    AgentFiles::read(&harness).map_err(|problem| format!("{}; {}", problem.message, problem.hint))?;
-    let clusters = reply.fixes.iter().filter_map(|number| brief.job.clusters.get(number.checked_sub(1)?));
-    Ok(Draft { harness, summary: reply.summary, fixes: clusters.map(|cluster| cluster.cause.clone()).collect() })
+    AgentFiles::read(&harness)
+        .map_err(|problem| format!("{}; {}", problem.message, problem.hint))?;
+    let clusters =
+        reply.fixes.iter().filter_map(|number| brief.job.clusters.get(number.checked_sub(1)?));
+    Ok(Draft {
+        harness,
+        summary: reply.summary,
+        fixes: clusters.map(|cluster| cluster.cause.clone()).collect(),
+    })
 }
 
 /// The files that the agent reads, then the others as far as there is room.
 fn files(brief: &Brief<'_>, room: usize) -> Vec<Value> {
-    let mut files: Vec<_> = brief.parent.files().iter().filter_map(|(path, file)| Some((path.as_str(), file.text()?))).collect();
-    files.sort_by_key(|(path, _)| ![agent_files::INSTRUCTIONS, agent_files::RULES, agent_files::EXAMPLES].contains(path));
+    let mut files: Vec<_> = brief
+        .parent
+        .files()
+        .iter()
+        .filter_map(|(path, file)| Some((path.as_str(), file.text()?)))
+        .collect();
+    files.sort_by_key(|(path, _)| {
+        ![agent_files::INSTRUCTIONS, agent_files::RULES, agent_files::EXAMPLES].contains(path)
+    });
     let mut left = room;
     let shown = files.into_iter().map_while(|(path, text)| {
         let limit = if path == agent_files::EXAMPLES { 600 } else { left / 2 };
         let shown = shorten(text, limit);
         left = left.checked_sub(shown.len() + 100)?;
-        let note = if text.len() > limit { format!(" ({} lines, shortened here)", text.lines().count()) } else { String::new() };
+        let note = if text.len() > limit {
+            format!(" ({} lines, shortened here)", text.lines().count())
+        } else {
+            String::new()
+        };
         Some(json!({ "path": path, "note": note, "text": shown }))
     });
     shown.collect()

@@ -101,6 +101,15 @@ fn require(holds: bool, message: &str, hint: &str) -> Result<(), Problem> {
     if holds { Ok(()) } else { Err(Problem::new(message, hint)) }
 }
 
+/// A limit that is asked for and not kept would be worse than none.
+fn check_network(network: Option<&Network>) -> Result<(), Problem> {
+    require(
+        network.is_none_or(|network| *network == Network::Any(true)),
+        "`network` cannot be restricted: commands run with your own access to it",
+        "remove `network`, and confine the command yourself if you do not trust it",
+    )
+}
+
 fn check_command(command: &Command, price: Option<Usd>, capped: bool) -> Result<(), Problem> {
     require(
         command.argv.first().is_some_and(|program| !program.is_empty()),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Network, check_command, require};
+use super::{Command, Network, check_command, check_network, require};
 use crate::Problem;
 use crate::id::Digest;
 use crate::money::Usd;
@@ -62,11 +62,17 @@ impl ScorerSettings {
     /// How answers are judged, for a model that is to improve them.
     pub fn describe(&self) -> String {
         let rule = match self.kind {
-            ScorerKind::Exact => "The whole answer must equal the expected one, with no other text.",
+            ScorerKind::Exact => {
+                "The whole answer must equal the expected one, with no other text."
+            }
             ScorerKind::Contains => "The answer must contain the expected text.",
             ScorerKind::Number => "The last number in the answer must be the expected number.",
-            ScorerKind::Choice => "The answer, or its last line, must name the expected label and no other.",
-            ScorerKind::Json => "The answer must hold JSON. Each expected field that it has right earns a share.",
+            ScorerKind::Choice => {
+                "The answer, or its last line, must name the expected label and no other."
+            }
+            ScorerKind::Json => {
+                "The answer must hold JSON. Each expected field that it has right earns a share."
+            }
             ScorerKind::Regex => "The answer is checked with a regular expression.",
             ScorerKind::Judge => "A model judges the answer.",
             ScorerKind::Command => "A program scores the answer.",
@@ -113,6 +119,7 @@ impl ScorerSettings {
             "a judge needs a model",
             "add [models.judge] or [models.optimizer]",
         )?;
+        check_network(self.network.as_ref())?;
         match self.command() {
             Some(command) => check_command(&command, self.usd_per_call, capped),
             None => require(

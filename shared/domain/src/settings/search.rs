@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Network, check_command, require};
+use super::{Command, Network, check_command, check_network, require};
 use crate::Problem;
 use crate::money::Usd;
 use crate::score::Fraction;
@@ -55,6 +55,7 @@ impl ProposerSettings {
             "the model proposer needs a model",
             "add [models.optimizer], or set `kind = \"mechanisms\"`",
         )?;
+        check_network(self.network.as_ref())?;
         self.command().map_or(Ok(()), |command| check_command(&command, self.usd_per_call, capped))
     }
 }

@@ -1,0 +1,134 @@
+//! Where runs live: in the project's own folder, or on a cluster.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+
+use evolve_bus::{Bus, InProcess};
+use evolve_coordinator::policy::Policies;
+use evolve_coordinator::{Control, Coordinator, Ownership, http};
+use evolve_domain::Problem;
+use evolve_domain::message::Role;
+use evolve_domain::permissions::Permissions;
+use evolve_domain::run::{State, Status};
+use evolve_files::failed;
+use evolve_model::Models;
+use evolve_store::Store;
+use url::Url;
+
+use crate::args;
+use crate::project::Project;
+use crate::services::Workers;
+
+/// The coordinator limits what is in flight, so embedded workers need no limit of their own.
+const EMBEDDED_SLOTS: usize = 1 << 16;
+
+pub struct Backend {
+    pub control: Box<dyn Control>,
+    store: Option<Store>,
+    /// Whether no process is at work on the embedded state, whatever its rows say.
+    is_idle: bool,
+    _turn: Option<File>,
+}
+
+impl Backend {
+    /// For `run` and `resume`. Embedded, one process at a time works in a project.
+    pub async fn to_work(project: &Project, server: Option<&Url>) -> Result<Self, Problem> {
+        let state = project.state_folder();
+        fs::create_dir_all(&state).map_err(failed("create", &state))?;
+        let ignore = state.join(".gitignore");
+        if !ignore.exists() {
+            fs::write(&ignore, "*\n").map_err(failed("write", &ignore))?;
+        }
+        if let Some(server) = server {
+            return Self::remote(server);
+        }
+        let turn = take_turn(&state, File::try_lock)?.ok_or_else(|| {
+            let message =
+                format!("another harness-evolve is at work in {}", project.folder.display());
+            Problem::new(message, "wait for it, or stop it with Ctrl-C")
+        })?;
+        let (store, bus) = (open(&state).await?, Arc::new(InProcess::default()));
+        let workers = Workers::new(bus.clone(), Models::new(Permissions::Owner), EMBEDDED_SLOTS);
+        for role in Role::ALL {
+            workers.start(role, &store).await?;
+        }
+        Ok(Self { _turn: Some(turn), ..Self::embedded(store, bus) })
+    }
+
+    /// For commands that only look.
+    pub async fn to_read(project: &Project, server: Option<&Url>) -> Result<Self, Problem> {
+        if let Some(server) = server {
+            return Self::remote(server);
+        }
+        let state = project.state_folder();
+        if !state.is_dir() {
+            return Err(project.has_no_runs());
+        }
+        let is_idle = take_turn(&state, File::try_lock_shared)?.is_some();
+        Ok(Self { is_idle, ..Self::embedded(open(&state).await?, Arc::new(InProcess::default())) })
+    }
+
+    fn embedded(store: Store, bus: Arc<dyn Bus>) -> Self {
+        let coordinator =
+            Coordinator::new(store.clone(), bus, Policies::default(), Ownership::Sole);
+        Self { control: Box::new(coordinator), store: Some(store), is_idle: false, _turn: None }
+    }
+
+    fn remote(server: &Url) -> Result<Self, Problem> {
+        if !["http", "https"].contains(&server.scheme()) {
+            return Err(Problem::new(
+                format!("--server {server} is not an HTTP address"),
+                "start it with http:// or https://",
+            ));
+        }
+        let http = evolve_model::http_client_for(server)
+            .connect_timeout(std::time::Duration::from_secs(10))
+            .build();
+        let http = http
+            .map_err(|error| Problem::new(error.to_string(), "check the system's certificates"))?;
+        let control = Box::new(http::Client::new(http, server.clone(), args::token()));
+        Ok(Self { control, store: None, is_idle: false, _turn: None })
+    }
+
+    /// A process that was killed had no chance to mark its run as paused.
+    pub fn as_it_stands(&self, mut status: Status) -> Status {
+        if self.is_idle && status.state == State::Running {
+            status.state = State::Paused {
+                cause: Problem::new("its process was killed", "go on with `harness-evolve resume`"),
+            };
+        }
+        status
+    }
+
+    /// Runs `work`, and then leaves the embedded state tidy.
+    pub async fn with<T>(self, work: impl AsyncFnOnce(&Self) -> T) -> T {
+        let result = work(&self).await;
+        if let Some(store) = &self.store {
+            store.close().await;
+        }
+        result
+    }
+}
+
+async fn open(state: &Path) -> Result<Store, Problem> {
+    let opened = async {
+        let store = Store::sqlite(state).await?;
+        store.migrate().await.map(|()| store)
+    };
+    opened.await.map_err(|error| Problem::from(error).at(state.display()))
+}
+
+/// The system ends the lock with the process, however that dies.
+fn take_turn(
+    state: &Path,
+    lock: fn(&File) -> Result<(), TryLockError>,
+) -> Result<Option<File>, Problem> {
+    let path = state.join("turn");
+    let file = File::create(&path).map_err(failed("create", &path))?;
+    match lock(&file) {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(failed("lock", &path)(error)),
+    }
+}

@@ -1,0 +1,77 @@
+//! `runs` and `show`.
+
+use std::time::{Duration, SystemTime};
+
+use evolve_domain::Problem;
+use evolve_domain::patch;
+use evolve_domain::run::{State, Status};
+use serde_json::{Value, json};
+
+use crate::args::{RunsArgs, ShowArgs};
+use crate::backend::Backend;
+use crate::project::Project;
+use crate::report::{self, wording};
+use crate::terminal;
+
+pub async fn runs(args: RunsArgs) -> Result<(), Problem> {
+    let backend =
+        Backend::to_read(&Project::at(&args.place.project), args.place.server.url.as_ref()).await?;
+    let list = async |backend: &Backend| {
+        let runs =
+            backend.control.runs().await?.into_iter().map(|status| backend.as_it_stands(status));
+        if args.json {
+            terminal::print_verbatim(&format!(
+                "{}\n",
+                runs.map(|status| report::json(&status)).collect::<Value>()
+            ));
+        } else {
+            terminal::print(&row(
+                ["RUN", "STARTED", "RESULT", "TEST GAIN", "SPENT"].map(String::from)
+            ));
+            runs.for_each(|status| terminal::print(&row(cells(&status))));
+        }
+        Ok(())
+    };
+    backend.with(list).await
+}
+
+fn row([run, started, result, gain, spent]: [String; 5]) -> String {
+    format!("{run:<10}{started:<22}{result:<14}{gain:<11}{spent}")
+}
+
+fn cells(status: &Status) -> [String; 5] {
+    let started = SystemTime::UNIX_EPOCH + Duration::from_secs(status.started);
+    let result = match (status.verdict(), &status.state) {
+        (Some(verdict), _) => wording::verdict(verdict).to_lowercase(),
+        (None, State::Running) => "running".to_owned(),
+        (None, _) => "paused".to_owned(),
+    };
+    let gain = status.test().map_or("-".to_owned(), |test| wording::points(test.conclusion.gain));
+    [
+        status.run.to_string(),
+        humantime::format_rfc3339_seconds(started).to_string(),
+        result,
+        gain,
+        wording::spend(status),
+    ]
+}
+
+pub async fn show(args: ShowArgs) -> Result<(), Problem> {
+    let describe = async |backend: &Backend| {
+        let status = args.which.find(backend).await?;
+        if args.diff {
+            let [original, best] = super::harnesses(backend, &status).await?;
+            terminal::print_verbatim(&patch::diff(&original, &best));
+        } else if args.json {
+            let mut object = report::json(&status);
+            object["findings"] = json!(status.findings);
+            terminal::print_verbatim(&format!("{object}\n"));
+        } else {
+            let (summary, log) =
+                (wording::summary(&status).join("\n  "), status.findings.log.join("\n"));
+            terminal::print(format!("Run {}\n{summary}\n\n{log}", status.run).trim_end());
+        }
+        Ok(())
+    };
+    Backend::to_read(&args.which.project(), args.which.server()).await?.with(describe).await
+}

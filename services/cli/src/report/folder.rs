@@ -1,0 +1,80 @@
+//! The output folder. Only one that we made, or that holds none of our names, is written to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use evolve_domain::Problem;
+use evolve_domain::harness::{File, Harness};
+use evolve_domain::patch;
+use evolve_domain::run::Status;
+use evolve_domain::verdict::Verdict;
+use evolve_files::{failed, write_file, write_harness};
+
+const MARKER: &str = ".harness-evolve-output";
+const FOLDERS: [&str; 2] = ["harness", "best"];
+const FILES: [&str; 3] = ["best.diff", "report.md", "result.json"];
+
+pub fn is_output_folder(path: &Path) -> bool {
+    path.join(MARKER).exists()
+}
+
+pub struct OutputFolder(PathBuf);
+
+impl OutputFolder {
+    /// Makes sure, before anything is spent, that the results can be written and would replace
+    /// nothing of the user's.
+    pub fn claim(folder: PathBuf, harness: &Path) -> Result<Self, Problem> {
+        let refuse = |what: String| Err(Problem::new(what, "give --out a new or empty folder"));
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        let holds_harness = |path: &Path| {
+            real(path).zip(real(harness)).is_some_and(|(path, harness)| harness.starts_with(path))
+        };
+        if FOLDERS.iter().any(|name| holds_harness(&folder.join(name)))
+            || real(&folder).is_some_and(|folder| Some(folder) == real(harness))
+        {
+            return refuse(format!("results in {} would replace your harness", folder.display()));
+        }
+        let taken = FOLDERS
+            .iter()
+            .chain(&FILES)
+            .map(|name| folder.join(name))
+            .find(|path| path.symlink_metadata().is_ok());
+        if let Some(taken) = taken.filter(|_| !is_output_folder(&folder)) {
+            return refuse(format!("{} exists, and is not from an earlier run", taken.display()));
+        }
+        write_file(&folder.join(MARKER), &File::from_text(""))?;
+        Ok(Self(folder))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn write(
+        &self,
+        status: &Status,
+        original: &Harness,
+        best: &Harness,
+    ) -> Result<(), Problem> {
+        let to_use = if status.verdict() == Some(Verdict::Improved) { best } else { original };
+        for (name, harness) in FOLDERS.into_iter().zip([to_use, best]) {
+            // Built aside and then moved, so that a full disk leaves no half of a harness.
+            let aside = tempfile::tempdir_in(&self.0).map_err(failed("write in", &self.0))?;
+            let (new, path) = (aside.path().join("new"), self.path(name));
+            write_harness(&new, harness)?;
+            if path.exists() {
+                fs::rename(&path, aside.path().join("old")).map_err(failed("replace", &path))?;
+            }
+            fs::rename(new, &path).map_err(failed("write", &path))?;
+        }
+        let texts = [
+            patch::diff(original, best),
+            super::markdown::report(status, original, best),
+            format!("{:#}\n", super::json(status)),
+        ];
+        FILES
+            .into_iter()
+            .zip(texts)
+            .try_for_each(|(name, text)| write_file(&self.path(name), &File::from_text(text)))
+    }
+}

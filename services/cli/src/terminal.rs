@@ -1,0 +1,97 @@
+//! Results go to stdout, and everything else to stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar};
+use tracing_subscriber::EnvFilter;
+
+/// When many calls meet one outage, a person needs to hear of it once.
+const QUIET_AFTER_A_WARNING: Duration = Duration::from_secs(5);
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// A closed pipe or a full disk must not end a run, so failures to print are ignored.
+pub fn print(text: &str) {
+    let _ = writeln!(io::stdout(), "{}", harmless(text));
+}
+
+pub fn note(text: &str) {
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{}", harmless(text)));
+}
+
+/// Bytes for another program, such as `git apply`, which must get them unchanged.
+pub fn print_verbatim(text: &str) {
+    if io::stdout().is_terminal() {
+        print(text.trim_end());
+    } else {
+        let _ = io::stdout().write_all(text.as_bytes());
+    }
+}
+
+/// A live line below the notes, if stderr is a terminal.
+pub fn live_line() -> Option<ProgressBar> {
+    (!BARS.is_hidden()).then(|| BARS.add(ProgressBar::new_spinner()))
+}
+
+/// Text from tasks and models must not be able to drive the terminal.
+pub fn harmless(text: &str) -> String {
+    let is_harmful = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    text.replace('\r', "").replace(is_harmful, "\u{fffd}")
+}
+
+/// `RUST_LOG` sets what is logged. Without it, a service logs what it does and a command only warns.
+pub fn start_logging(is_service: bool) {
+    let chosen = EnvFilter::try_from_default_env().ok();
+    let logger = tracing_subscriber::fmt().with_ansi(false).with_target(false);
+    if is_service || chosen.is_some() {
+        let filter =
+            chosen.unwrap_or_else(|| EnvFilter::new("warn,evolve=info,harness_evolve=info"));
+        logger.with_env_filter(filter).with_writer(io::stderr).init();
+    } else {
+        logger
+            .with_env_filter("evolve=warn")
+            .without_time()
+            .with_level(false)
+            .with_writer(|| Warnings)
+            .init();
+    }
+}
+
+struct Warnings;
+
+impl Write for Warnings {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+        let mut last = LAST.lock().unwrap();
+        if last.is_none_or(|last| last.elapsed() > QUIET_AFTER_A_WARNING) {
+            *last = Some(Instant::now());
+            note(&format!("warning: {}", String::from_utf8_lossy(line).trim()));
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Ctrl-C and SIGTERM. Once this exists, neither ends the process by itself.
+pub struct Interrupts([tokio::signal::unix::Signal; 2]);
+
+impl Interrupts {
+    pub fn catch() -> Self {
+        use tokio::signal::unix::{SignalKind, signal};
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
+        Self(kinds.map(|kind| signal(kind).expect("these signals can be caught")))
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}

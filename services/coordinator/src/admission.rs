@@ -1,0 +1,68 @@
+//! Refuses, before anything is spent, a run that could not end in a sound verdict.
+
+use std::collections::HashSet;
+
+use evolve_domain::Problem;
+use evolve_domain::agent_files::AgentFiles;
+use evolve_domain::id::RunId;
+use evolve_domain::run::{Openings, Submission};
+use evolve_domain::settings::Settings;
+
+use crate::budget::Prices;
+use crate::final_test::TestPool;
+
+pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Problem> {
+    let Submission { settings, harness, tasks, .. } = submission;
+    settings.check()?;
+    AgentFiles::read(harness)?;
+
+    let mut earlier = HashSet::new();
+    for (split, tasks) in tasks.iter() {
+        if tasks.is_empty() {
+            return Err(Problem::new(
+                format!("the {} split is empty", split.as_str()),
+                "add tasks",
+            ));
+        }
+        if let Some(task) = tasks.iter().find(|task| earlier.contains(&task.unit)) {
+            return Err(Problem::new(format!("{} is in two splits", task.place), "keep it in one"));
+        }
+        earlier.extend(tasks.iter().map(|task| task.unit));
+    }
+
+    for (&input, &times) in &submission.openings {
+        let known = openings.entry(input).or_default();
+        *known = times.max(*known);
+    }
+    let fewest = 2 * TestPool::new(&tasks.test, &openings, settings)?.size().fewest_pairs;
+    let least_usd = Prices::of(settings).declared_rollout * fewest;
+    let budget = &settings.budget;
+    if budget.rollout_cap().is_some_and(|cap| cap < fewest)
+        || budget.usd.is_some_and(|cap| cap < least_usd)
+    {
+        return Err(Problem::new(
+            format!("[budget] cannot pay for even the smallest final test, of {fewest} rollouts"),
+            "raise it; a useful search takes a few hundred rollouts",
+        ));
+    }
+    Ok(())
+}
+
+/// Keeps what was worked out from the tasks when the run began.
+pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
+    if new.scorer.choices.is_empty() && new.scorer.kind == old.scorer.kind {
+        new.scorer.choices.clone_from(&old.scorer.choices);
+    }
+    new
+}
+
+pub fn check_change(run: &RunId, old: &Settings, new: &Settings) -> Result<(), Problem> {
+    new.check()?;
+    if old.basis() == new.basis() {
+        return Ok(());
+    }
+    Err(Problem::new(
+        format!("the agent's model, the scorer or [search] has changed since run `{run}` began"),
+        "change it back to resume, or start afresh with `harness-evolve run`, which reuses the rollouts that still apply",
+    ))
+}

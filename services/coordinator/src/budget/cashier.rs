@@ -1,0 +1,145 @@
+//! Leases money and model slots to workers.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use evolve_domain::id::Digest;
+use evolve_domain::message::{Interruption, Reserve, Settle, Ticket, Token};
+use evolve_domain::money::Usd;
+use evolve_domain::settings::Settings;
+use evolve_store::{Lease, Store};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+
+use super::Ledger;
+
+/// How many of one command run at once.
+const COMMAND_SLOTS: usize = 8;
+
+/// Requests in flight. Runs and roles that name one model, with one limit, share it.
+#[derive(Default)]
+pub struct Slots(Mutex<HashMap<Digest, Arc<Semaphore>>>);
+
+impl Slots {
+    fn of(&self, settings: &Settings, account: &str) -> Arc<Semaphore> {
+        let model = settings.models.get(account);
+        let slots = model.map_or(COMMAND_SLOTS, |model| model.concurrency());
+        let source = model.map(|model| {
+            (model.provider, &model.base_url, &model.name, &model.local, &model.command)
+        });
+        let key = Digest::of(&(source.ok_or(account), slots));
+        Arc::clone(
+            self.0.lock().unwrap().entry(key).or_insert_with(|| Arc::new(Semaphore::new(slots))),
+        )
+    }
+}
+
+pub struct Cashier {
+    store: Store,
+    lease: Lease,
+    settings: Arc<Settings>,
+    slots: Arc<Slots>,
+    ledger: Mutex<Ledger>,
+    /// Locked before the ledger.
+    unsettled: Mutex<HashMap<Ticket, OpenCall>>,
+    call_ended: Notify,
+}
+
+struct OpenCall {
+    call: Reserve,
+    /// Who is making the call. `None` once that worker is lost: the cost may then never be known.
+    caller: Option<(Token, OwnedSemaphorePermit)>,
+}
+
+impl Cashier {
+    pub fn new(
+        store: Store,
+        lease: Lease,
+        settings: Arc<Settings>,
+        slots: Arc<Slots>,
+        ledger: Ledger,
+        unsettled: Vec<Reserve>,
+    ) -> Self {
+        let unsettled =
+            unsettled.into_iter().map(|call| (call.ticket, OpenCall { call, caller: None }));
+        let (ledger, unsettled) = (Mutex::new(ledger), Mutex::new(unsettled.collect()));
+        Self { store, lease, settings, slots, ledger, unsettled, call_ended: Notify::new() }
+    }
+
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap()
+    }
+
+    /// Waits for a slot and for the money. It books the call only as it returns, so it can be
+    /// dropped. [`Self::record`] must follow before the call is sent.
+    pub async fn admit(&self, call: &Reserve, caller: Token) -> Result<(), Interruption> {
+        if self.unsettled.lock().unwrap().contains_key(&call.ticket) {
+            return Ok(());
+        }
+        let slot = self.slots.of(&self.settings, &call.account).acquire_owned().await;
+        let slot = slot.expect("slots are never closed");
+        loop {
+            let call_ended = self.call_ended.notified();
+            {
+                let mut unsettled = self.unsettled.lock().unwrap();
+                let mut ledger = self.ledger();
+                let fits = |committed: Usd| {
+                    call.worst == Usd::ZERO
+                        || ledger.usd_limit().is_none_or(|limit| committed + call.worst <= limit)
+                };
+                if unsettled.contains_key(&call.ticket) {
+                    return Ok(());
+                } else if ledger.is_out_of_time() {
+                    return Err(Interruption::OverBudget);
+                } else if fits(ledger.usd()) {
+                    ledger.reserve(call);
+                    unsettled.insert(
+                        call.ticket,
+                        OpenCall { call: call.clone(), caller: Some((caller, slot)) },
+                    );
+                    return Ok(());
+                }
+                // Calls in flight may yet cost less than their worst.
+                let in_flight = unsettled.values().filter(|open| open.caller.is_some());
+                if !fits(ledger.usd() - in_flight.map(|open| open.call.worst).sum()) {
+                    return Err(Interruption::OverBudget);
+                }
+            }
+            call_ended.await;
+        }
+    }
+
+    /// Makes the reservation outlive a crash. If it cannot, the call is not sent and costs nothing.
+    pub async fn record(&self, call: &Reserve) -> Result<(), Interruption> {
+        Ok(self.store.reserve(&self.lease, call).await.inspect_err(|_| self.void(call))?)
+    }
+
+    /// Takes back an admitted call that will not be sent.
+    pub fn void(&self, call: &Reserve) {
+        self.close(&Settle { ticket: call.ticket, usage: Some(Default::default()) });
+    }
+
+    pub async fn settle(&self, settle: &Settle) -> Result<(), Interruption> {
+        match (self.close(settle), settle.usage) {
+            (true, Some(usage)) => Ok(self.store.settle(&self.lease, settle.ticket, usage).await?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Frees the slots of a worker that is gone. Its reservations stay.
+    pub fn abandon(&self, caller: Token) {
+        for open in self.unsettled.lock().unwrap().values_mut() {
+            open.caller.take_if(|(token, _)| *token == caller);
+        }
+        self.call_ended.notify_waiters();
+    }
+
+    fn close(&self, settle: &Settle) -> bool {
+        let mut unsettled = self.unsettled.lock().unwrap();
+        let Some(open) = unsettled.remove(&settle.ticket) else { return false };
+        if let Some(usage) = settle.usage {
+            self.ledger().settle(&open.call, usage);
+        }
+        self.call_ended.notify_waiters();
+        true
+    }
+}

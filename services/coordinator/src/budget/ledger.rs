@@ -1,0 +1,189 @@
+//! A run's spending against its caps. Arithmetic only.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use evolve_domain::id::{HarnessId, JobKey, RolloutKey};
+use evolve_domain::message::Reserve;
+use evolve_domain::money::{Usage, Usd};
+use evolve_domain::run::{AccountSpend, Spent};
+use evolve_domain::settings::{Budget, Settings};
+use evolve_store::Books;
+
+use super::quota::Quota;
+use super::{Costs, Prices};
+use crate::final_test::TestSize;
+
+/// The most of each cap that is kept for the final test, unless the smallest test needs more.
+const TEST_SHARE: f64 = 0.25;
+
+pub struct Ledger {
+    budget: Budget,
+    prices: Prices,
+    accounts: BTreeMap<String, AccountSpend>,
+    pub rollouts: Quota<RolloutKey>,
+    pub proposals: Quota<JobKey>,
+    pub costs: Costs,
+    /// The test that the search must leave money for. `None` once the search is over.
+    pub test_to_come: Option<TestSize>,
+    /// The most by which a rollout's reservation has passed its cost. The last call of the final
+    /// test needs this much more than it will spend.
+    headroom: Usd,
+    earlier_time: Duration,
+    since: Instant,
+}
+
+impl Ledger {
+    pub fn new(settings: &Settings, books: Books, earlier: &Spent) -> Self {
+        Self {
+            budget: settings.budget,
+            prices: Prices::of(settings),
+            accounts: books.accounts,
+            rollouts: Quota::new(books.rollouts),
+            proposals: Quota::new(books.proposals),
+            costs: Costs::default(),
+            test_to_come: None,
+            headroom: Usd::ZERO,
+            earlier_time: Duration::try_from_secs_f64(earlier.seconds).unwrap_or_default(),
+            since: Instant::now(),
+        }
+    }
+
+    pub fn spent(&self) -> Spent {
+        Spent {
+            rollouts: self.rollouts.paid(),
+            proposals: self.proposals.paid(),
+            usd: self.usd(),
+            seconds: self.elapsed().as_secs_f64(),
+            accounts: self.accounts.clone(),
+        }
+    }
+
+    /// What is settled, and the worst case of what is not.
+    pub fn usd(&self) -> Usd {
+        self.accounts.values().map(|account| account.usd).sum()
+    }
+
+    /// What may be spent in all, for now.
+    pub fn usd_limit(&self) -> Option<Usd> {
+        let cap = self.budget.usd?;
+        let Some(test) = self.test_to_come else { return Some(cap) };
+        let share = cap.scaled(TEST_SHARE);
+        let kept = self.prices.rollout(&self.costs, None).map_or(share, |rollout| {
+            let cost =
+                |pairs: u64| (rollout * (2 * pairs)).scaled(self.prices.margin()) + self.headroom;
+            share.clamp(cost(test.fewest_pairs), cost(test.wanted_pairs))
+        });
+        Some(cap - kept)
+    }
+
+    fn rollout_limit(&self) -> Option<u64> {
+        let cap = self.budget.rollout_cap()?;
+        let share = (cap as f64 * TEST_SHARE) as u64;
+        let kept =
+            self.test_to_come.map(|test| share.clamp(2 * test.fewest_pairs, 2 * test.wanted_pairs));
+        Some(cap.saturating_sub(kept.unwrap_or(0)))
+    }
+
+    /// About how many pairs of rollouts are kept for the final test.
+    pub fn pairs_set_aside(&self) -> u64 {
+        let by_count =
+            self.budget.rollout_cap().zip(self.rollout_limit()).map(|(cap, limit)| cap - limit);
+        let kept = self.budget.usd.zip(self.usd_limit()).map(|(cap, limit)| cap - limit);
+        let by_usd =
+            kept.and_then(|kept| kept.nanos().checked_div(self.prices.declared_rollout.nanos()));
+        by_usd
+            .map(i64::unsigned_abs)
+            .into_iter()
+            .chain(by_count)
+            .min()
+            .map_or(u64::MAX, |rollouts| rollouts / 2)
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        let share = if self.test_to_come.is_some() { 1.0 - TEST_SHARE } else { 1.0 };
+        Some(self.budget.time_cap()?.mul_f64(share).saturating_sub(self.elapsed()))
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.time_left().is_some_and(|left| left.is_zero())
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.earlier_time + self.since.elapsed()
+    }
+
+    /// Whether so many more rollouts and proposals are likely to fit. The counts are exact; dollars
+    /// are held to their cap call by call.
+    pub fn affords(&self, rollouts: u64, proposals: u64) -> bool {
+        // The final test was sized by its own two harnesses, and is never refused by a guess.
+        let rollout =
+            self.prices.rollout(&self.costs, None).filter(|_| self.test_to_come.is_some());
+        let likely =
+            rollout.unwrap_or_default() * rollouts + self.prices.declared_proposal * proposals;
+        (rollouts, proposals) == (0, 0)
+            || !self.is_out_of_time()
+                && self
+                    .rollout_limit()
+                    .is_none_or(|limit| self.rollouts.taken() + rollouts <= limit)
+                && (proposals == 0
+                    || self.proposals.taken() + proposals <= self.budget.proposal_cap())
+                && self.usd_limit().is_none_or(|limit| self.usd() + likely <= limit)
+    }
+
+    /// How many pairs of rollouts, one of each harness, what is left can be trusted to pay for.
+    pub fn pairs_left(&self, harnesses: [HarnessId; 2]) -> u64 {
+        let cost = |harness| {
+            let known = self.prices.rollout(&self.costs, Some(harness));
+            known.or(self.prices.rollout(&self.costs, None)).unwrap_or_default()
+        };
+        let pair = harnesses.map(cost).into_iter().sum::<Usd>().scaled(self.prices.margin());
+        let by_usd = self
+            .budget
+            .usd
+            .and_then(|cap| (cap - self.usd() - self.headroom).nanos().checked_div(pair.nanos()));
+        let by_count =
+            self.budget.rollout_cap().map(|cap| cap.saturating_sub(self.rollouts.taken()) / 2);
+        // The pace so far includes diagnosing and proposing, so it errs on the slow side.
+        let pace = self.rollouts.paid() as f64 / self.elapsed().as_secs_f64();
+        let by_time = self
+            .time_left()
+            .filter(|_| pace > 0.0)
+            .map(|left| (left.as_secs_f64() * pace / 3.0) as u64);
+        by_usd
+            .map(i64::unsigned_abs)
+            .into_iter()
+            .chain(by_count)
+            .chain(by_time)
+            .min()
+            .unwrap_or(u64::MAX)
+    }
+
+    /// The time until the nearest cap, at the pace so far.
+    pub fn seconds_left(&self) -> Option<f64> {
+        let elapsed = self.elapsed().as_secs_f64();
+        let used = [
+            self.budget.rollout_cap().map(|cap| self.rollouts.paid() as f64 / cap as f64),
+            self.budget.usd.map(|cap| self.usd().dollars() / cap.dollars()),
+            self.budget.time_cap().map(|cap| elapsed / cap.as_secs_f64()),
+        ];
+        let most = used.into_iter().flatten().fold(0.0, f64::max).min(1.0);
+        (most > 0.005).then(|| elapsed * (1.0 - most) / most)
+    }
+
+    pub fn reserve(&mut self, call: &Reserve) {
+        let account = self.accounts.entry(call.account.clone()).or_default();
+        account.calls += 1;
+        account.usd += call.worst;
+    }
+
+    pub fn settle(&mut self, call: &Reserve, usage: Usage) {
+        let account = self.accounts.entry(call.account.clone()).or_default();
+        account.usd = account.usd - call.worst + usage.usd;
+        account.input_tokens += usage.input_tokens;
+        account.output_tokens += usage.output_tokens;
+        if self.prices.by_tokens.contains(&call.account) {
+            self.headroom = self.headroom.max(call.worst - usage.usd);
+        }
+    }
+}

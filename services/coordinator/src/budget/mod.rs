@@ -1,0 +1,10 @@
+//! The hard budget: reserve the worst case before a call is sent, and settle after.
+
+mod cashier;
+mod ledger;
+mod prices;
+mod quota;
+
+pub use self::cashier::{Cashier, Slots};
+pub use self::ledger::Ledger;
+pub use self::prices::{Costs, Prices};

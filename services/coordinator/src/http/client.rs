@@ -1,0 +1,112 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
+use evolve_domain::Problem;
+use evolve_domain::harness::Harness;
+use evolve_domain::id::{HarnessId, RunId};
+use evolve_domain::run::{Openings, Resumption, Status, Submission};
+use reqwest::{Method, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Control;
+
+/// How long a coordinator that has answered before is waited for.
+const PATIENCE_SECONDS: usize = 120;
+
+pub struct Client {
+    http: reqwest::Client,
+    server: Url,
+    token: Option<String>,
+    has_answered: std::sync::OnceLock<()>,
+}
+
+impl Client {
+    pub fn new(http: reqwest::Client, server: Url, token: Option<String>) -> Self {
+        Self { http, server, token, has_answered: Default::default() }
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Problem> {
+        self.send(Method::GET, path, None::<&()>).await
+    }
+
+    /// Every request is safe to repeat.
+    async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&impl Serialize>,
+    ) -> Result<T, Problem> {
+        let server = self.server.as_str().trim_end_matches('/');
+        let attempt = || async {
+            let mut request = self.http.request(method.clone(), format!("{server}/v1/{path}"));
+            if let Some(token) = &self.token {
+                request = request.bearer_auth(token);
+            }
+            if let Some(body) = body {
+                request = request.json(body);
+            }
+            let response = request.send().await?;
+            Ok((response.status(), response.bytes().await?))
+        };
+        let patience = self.has_answered.get().map_or(0, |()| PATIENCE_SECONDS);
+        let backoff =
+            ConstantBuilder::new().with_delay(Duration::from_secs(1)).with_max_times(patience);
+        let hint = "check the URL, and that `harness-evolve serve coordinator` runs there";
+        let (status, reply) = attempt
+            .retry(backoff)
+            .notify(|_, _| tracing::warn!("the coordinator does not answer; waiting"))
+            .await
+            .map_err(|_: reqwest::Error| {
+                Problem::new(format!("no coordinator answers at {server}"), hint)
+            })?;
+        self.has_answered.get_or_init(|| ());
+        let foreign = |_| {
+            let said =
+                evolve_domain::text::shorten(&String::from_utf8_lossy(&reply), 200).into_owned();
+            Problem::new(
+                format!(
+                    "{server} did not answer as a coordinator of this version does ({status})\n{said}"
+                ),
+                hint,
+            )
+        };
+        if status.is_success() {
+            serde_json::from_slice(&reply).map_err(foreign)
+        } else {
+            Err(serde_json::from_slice(&reply).unwrap_or_else(foreign))
+        }
+    }
+}
+
+#[async_trait]
+impl Control for Client {
+    async fn submit(&self, submission: Submission) -> Result<Status, Problem> {
+        self.send(Method::POST, "runs", Some(&submission)).await
+    }
+
+    async fn resume(&self, run: &RunId, resumption: Resumption) -> Result<Status, Problem> {
+        self.send(Method::POST, &format!("runs/{run}/resume"), Some(&resumption)).await
+    }
+
+    async fn pause(&self, run: &RunId) -> Result<Status, Problem> {
+        self.send(Method::POST, &format!("runs/{run}/pause"), None::<&()>).await
+    }
+
+    async fn status(&self, run: &RunId) -> Result<Status, Problem> {
+        self.get(&format!("runs/{run}")).await
+    }
+
+    async fn runs(&self) -> Result<Vec<Status>, Problem> {
+        self.get("runs").await
+    }
+
+    async fn openings(&self, run: &RunId) -> Result<Openings, Problem> {
+        self.get(&format!("runs/{run}/openings")).await
+    }
+
+    async fn harness(&self, id: HarnessId) -> Result<Harness, Problem> {
+        self.get(&format!("harnesses/{id}")).await
+    }
+}

@@ -1,0 +1,7 @@
+//! [`crate::Control`] over HTTP. Bodies are JSON, and an error's body is a `Problem`.
+
+mod client;
+mod server;
+
+pub use self::client::Client;
+pub use self::server::router;

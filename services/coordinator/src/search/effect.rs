@@ -1,0 +1,96 @@
+//! All that a policy can ask of the world, and how each is answered.
+
+use evolve_domain::Problem;
+use evolve_domain::harness::Blob;
+use evolve_domain::id::RolloutKey;
+use evolve_domain::message::{Interruption, Proposal, Role};
+use evolve_domain::rollout::Rollout;
+use evolve_domain::run::Findings;
+use evolve_domain::text::shorten;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::session::Session;
+
+#[derive(Clone, Serialize)]
+pub enum Effect {
+    /// What an earlier search of this run found.
+    Inheritance,
+    /// A reading of the budget.
+    Afford {
+        rollouts: u64,
+        proposals: u64,
+    },
+    Rollouts(Vec<Rollout>),
+    Job(Role, Blob),
+    Propose(Blob),
+    /// A rollout, worded for the user.
+    Example(RolloutKey),
+    /// Pauses the run, since going on would be waste. It is never answered.
+    Pause(Problem),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Observation {
+    Result(Value),
+    OverBudget,
+}
+
+impl Effect {
+    /// `None` if the run is pausing. A policy never sees an outage.
+    pub async fn perform(self, session: &Session, inheritance: &Findings) -> Option<Observation> {
+        match self.result(session, inheritance).await {
+            Ok(result) => Some(Observation::Result(result)),
+            Err(Interruption::OverBudget) => Some(Observation::OverBudget),
+            Err(Interruption::Cancelled) => None,
+            Err(Interruption::Outage(problem)) => {
+                session.halt(problem);
+                None
+            }
+        }
+    }
+
+    async fn result(
+        self,
+        session: &Session,
+        inheritance: &Findings,
+    ) -> Result<Value, Interruption> {
+        match self {
+            Self::Inheritance => Ok(json!(inheritance)),
+            Self::Afford { rollouts, proposals } => session
+                .cashier
+                .ledger()
+                .affords(rollouts, proposals)
+                .then_some(Value::Null)
+                .ok_or(Interruption::OverBudget),
+            Self::Rollouts(rollouts) => Ok(json!(session.rollouts(&rollouts).await?)),
+            Self::Job(role, work) => session.job(role, work.0).await,
+            Self::Propose(work) => Ok(json!(propose(session, work).await?)),
+            Self::Example(key) => {
+                let stored = session.store.trajectory(key).await?;
+                let task = &session.tasks[&stored.rollout.task];
+                let expected =
+                    task.answer().map(|answer| format!("\n[expected]\n{}", shorten(&answer, 200)));
+                let transcript = stored.trajectory.without_instructions().transcript(1_200, None);
+                Ok(json!(format!("{}:\n{transcript}{}", task.place, expected.unwrap_or_default())))
+            }
+            Self::Pause(problem) => Err(problem.into()),
+        }
+    }
+}
+
+async fn propose(session: &Session, work: Blob) -> Result<Proposal, Interruption> {
+    let key = session.job_key(&work.0);
+    {
+        let mut ledger = session.cashier.ledger();
+        if !ledger.affords(0, ledger.proposals.new_among(&[key])) {
+            return Err(Interruption::OverBudget);
+        }
+        ledger.proposals.promise(&[key]);
+    }
+    let proposal = session.job(Role::Optimizer, work.0).await;
+    let made = matches!(proposal, Ok(Proposal::Candidate(_) | Proposal::Unusable(_)));
+    session.cashier.ledger().proposals.close(key, made);
+    proposal
+}

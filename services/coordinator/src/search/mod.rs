@@ -1,0 +1,15 @@
+//! The search: what a policy can do, and the driver that lets it survive a crash.
+//!
+//! A policy is ordinary async code, and may be concurrent. All that it learns comes through
+//! effects. The driver hands it their results one at a time, in an order that it has first written
+//! to the journal, so feeding the journal to a fresh copy of the policy rebuilds the same state.
+
+mod driver;
+mod effect;
+mod machine;
+mod run;
+mod stages;
+
+pub(crate) use self::driver::{forget_refusals, search};
+pub use self::run::{Results, Run, TrainTask};
+pub use self::stages::Proposed;

@@ -1,0 +1,235 @@
+//! A run as its policy sees it. There is no way from here to a test task.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use evolve_domain::Problem;
+use evolve_domain::harness::Blob;
+use evolve_domain::id::{HarnessId, TaskId};
+use evolve_domain::message::Work;
+use evolve_domain::rollout::{Outcome, Purpose, Rollout};
+use evolve_domain::run::{Findings, Stop};
+use evolve_domain::score::{Fraction, mean};
+use evolve_domain::settings::{SearchSettings, Settings};
+
+use super::effect::Effect;
+use super::machine::Port;
+use crate::budget::Costs;
+use crate::session::Session;
+
+/// After so many patches with no score above zero, the tasks or the scorer are the likelier fault.
+const HOPELESS_ATTEMPTS: usize = 6;
+/// Fewer rollouts than this may all go wrong by chance.
+const TELLING_BATCH: usize = 3;
+
+/// Only these can be run by name, diagnosed or shown to a proposer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TrainTask {
+    pub(super) id: TaskId,
+    pub(super) has_answer: bool,
+}
+
+/// One harness's outcomes on some train tasks.
+pub struct Results {
+    pub(super) outcomes: Vec<(TrainTask, Outcome)>,
+}
+
+impl Results {
+    pub fn scores(&self) -> Vec<Fraction> {
+        self.outcomes.iter().map(|(_, outcome)| outcome.score).collect()
+    }
+}
+
+/// Every method that spends ends in `Err(Stop::Budget)` once the search's share is gone.
+pub struct Run {
+    pub(super) port: Port,
+    pub(super) settings: Arc<Settings>,
+    original: HarnessId,
+    train: Vec<TrainTask>,
+    validation: Vec<TaskId>,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+pub(super) struct Notes {
+    pub findings: Findings,
+    pub proposals: u64,
+    pub unusable_in_a_row: u32,
+    place: String,
+    stage: String,
+    score: Option<String>,
+    costs: Costs,
+    any_answer: bool,
+    any_score: bool,
+}
+
+impl Run {
+    pub(super) fn new(port: Port, session: &Session, original: HarnessId) -> Self {
+        let train_task =
+            |&id: &TaskId| TrainTask { id, has_answer: session.tasks[&id].expected.is_some() };
+        Self {
+            port,
+            settings: Arc::clone(&session.settings),
+            original,
+            train: session.splits.train.iter().map(train_task).collect(),
+            validation: session.splits.validation.clone(),
+            notes: Mutex::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &SearchSettings {
+        &self.settings.search
+    }
+
+    pub fn train(&self) -> &[TrainTask] {
+        &self.train
+    }
+
+    pub fn original(&self) -> HarnessId {
+        self.original
+    }
+
+    /// The harness that was nominated last, in this search or in one that it restarts.
+    pub fn best(&self) -> HarnessId {
+        self.notes().findings.best.unwrap_or(self.original)
+    }
+
+    /// Names the harness that goes to the final test, however the search stops.
+    pub fn nominate(&self, harness: HarnessId) {
+        self.notes().findings.best = (harness != self.original).then_some(harness);
+    }
+
+    /// Says where the search is, such as "epoch 2, batch 3 of 5".
+    pub fn reach(&self, place: String) {
+        self.notes().place = place;
+    }
+
+    pub fn log(&self, line: String) {
+        self.notes().findings.log.push(line);
+    }
+
+    /// Stops the search unless the budget is likely to cover this much more.
+    pub async fn require(&self, rollouts: usize, proposals: u64) -> Result<(), Stop> {
+        self.port.perform(Effect::Afford { rollouts: rollouts as u64, proposals }).await
+    }
+
+    /// Runs and scores train tasks. A `repeat` that was run before is answered from the store.
+    pub async fn evaluate(
+        &self,
+        harness: HarnessId,
+        tasks: &[TrainTask],
+        repeat: u32,
+    ) -> Result<Results, Stop> {
+        self.begin("running train tasks");
+        let ids: Vec<_> = tasks.iter().map(|task| task.id).collect();
+        let outcomes = self.search_rollouts(&[harness], &ids, repeat).await?;
+        self.notes().score = Some(format!("train batch {:.0}%", 100.0 * mean_score(&outcomes)));
+        Ok(Results { outcomes: tasks.iter().copied().zip(outcomes).collect() })
+    }
+
+    /// Each harness's mean score on the validation split. A policy learns no more of those tasks.
+    pub async fn validate(&self, harnesses: &[HarnessId]) -> Result<Vec<f64>, Stop> {
+        self.begin("validating");
+        let outcomes = self.search_rollouts(harnesses, &self.validation, 0).await?;
+        let scores: Vec<_> = outcomes.chunks(self.validation.len()).map(mean_score).collect();
+        let known = &mut self.notes().findings.validation;
+        for (&harness, &score) in harnesses.iter().zip(&scores) {
+            known.retain(|(other, _)| *other != harness);
+            known.push((harness, score));
+        }
+        Ok(scores)
+    }
+
+    async fn search_rollouts(
+        &self,
+        harnesses: &[HarnessId],
+        tasks: &[TaskId],
+        repeat: u32,
+    ) -> Result<Vec<Outcome>, Stop> {
+        let repeat = if self.settings.agent_is_deterministic() { 0 } else { repeat };
+        let of = |&harness| {
+            tasks.iter().map(move |&task| Rollout {
+                harness,
+                task,
+                purpose: Purpose::Search,
+                repeat,
+            })
+        };
+        let rollouts: Vec<_> = harnesses.iter().flat_map(of).collect();
+        let outcomes: Vec<Outcome> = self.port.perform(Effect::Rollouts(rollouts.clone())).await?;
+        for (rollout, outcome) in rollouts.iter().zip(&outcomes) {
+            let mut notes = self.notes();
+            notes.costs.record(rollout.harness, outcome.usd);
+            notes.any_answer |= outcome.ending.gave_an_answer();
+            notes.any_score |= outcome.score.get() > 0.0;
+        }
+        self.stop_if_hopeless(&outcomes).await?;
+        Ok(outcomes)
+    }
+
+    async fn stop_if_hopeless(&self, outcomes: &[Outcome]) -> Result<(), Stop> {
+        let (is_mute, is_hopeless) = {
+            let notes = self.notes();
+            let never_scored = !notes.any_score && outcomes.len() >= TELLING_BATCH;
+            (
+                never_scored && !notes.any_answer,
+                never_scored && notes.findings.attempts.len() >= HOPELESS_ATTEMPTS,
+            )
+        };
+        if !is_mute && !is_hopeless {
+            return Ok(());
+        }
+        let example: String = self.port.perform(Effect::Example(outcomes[0].rollout)).await?;
+        if is_mute {
+            let what = format!(
+                "none of the first {} rollouts gave an answer; one of them is {example}",
+                outcomes.len()
+            );
+            let hint = "check the harness and [models.agent], then start a new run; \
+                        if you mend the server alone, set a new `revision` there too";
+            return self.port.perform(Effect::Pause(Problem::new(what, hint))).await;
+        }
+        self.log(format!("No rollout has scored above zero, so check the scorer and the answers. One is {example}"));
+        self.nominate(self.original);
+        Err(Stop::NothingPasses)
+    }
+
+    pub(super) async fn ask<W: Work>(&self, work: W) -> Result<W::Output, Stop> {
+        self.port.perform(Effect::Job(W::ROLE, Blob(work.encode()))).await
+    }
+
+    pub(super) async fn inherit(&self) -> Result<(), Stop> {
+        let findings: Findings = self.port.perform(Effect::Inheritance).await?;
+        self.notes().findings = findings;
+        Ok(())
+    }
+
+    pub(super) fn begin(&self, stage: &str) {
+        let mut notes = self.notes();
+        notes.stage = if notes.place.is_empty() {
+            stage.to_owned()
+        } else {
+            format!("{}: {stage}", notes.place)
+        };
+    }
+
+    pub(super) fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap()
+    }
+
+    /// Shows the user, and the budget, what the policy knows.
+    pub(super) fn publish(&self, session: &Session) {
+        let notes = self.notes();
+        session.begin_stage(&notes.stage);
+        session.cashier.ledger().costs.clone_from(&notes.costs);
+        session.update(|status| {
+            status.progress.score.clone_from(&notes.score);
+            if status.findings != notes.findings {
+                status.findings.clone_from(&notes.findings);
+            }
+        });
+    }
+}
+
+fn mean_score(outcomes: &[Outcome]) -> f64 {
+    mean(outcomes.iter().map(|outcome| outcome.score.get()))
+}

@@ -1,0 +1,105 @@
+//! Answers workers. Each call names a job, and carries the token that holds it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use evolve_bus::{Incoming, REQUEST_TIMEOUT};
+use evolve_domain::harness::Blob;
+use evolve_domain::id::{BlobId, JobKey};
+use evolve_domain::message::{self, Interruption, JobCall, Request, Reserve, Token};
+
+use super::Session;
+use super::dispatch::{Holder, Owed};
+
+/// A reservation that must wait is answered "not yet", before the worker's request times out.
+const LONGEST_WAIT: Duration = Duration::from_secs(REQUEST_TIMEOUT.as_secs() / 2);
+
+impl Session {
+    pub(super) async fn answer(self: Arc<Self>, incoming: Incoming) {
+        match message::decode(&incoming.body) {
+            Ok(call) => incoming.reply(self.reply(call).await).await,
+            Err(error) => tracing::warn!("dropped a call: {error}"),
+        }
+    }
+
+    async fn reply(&self, JobCall { job, token, request }: JobCall) -> Bytes {
+        match request {
+            Request::Hold(_) => message::encode(&self.hold(job, token)),
+            Request::Reserve(call) => message::encode(&self.reserve(job, token, &call).await),
+            // A cost is worth knowing even from a worker that has lost its job.
+            Request::Settle(settle) => message::encode(&self.cashier.settle(&settle).await),
+            Request::ReadBlob(read) => message::encode(&self.read_blob(job, token, read.0).await),
+            Request::WriteBlob(write) => {
+                message::encode(&self.write_blob(job, token, &write.0).await)
+            }
+            Request::Finish(finish) => message::encode(&self.held(job, token, |job| {
+                job.holder = Some(Holder { token, outcome: Some(finish.0) });
+                job.news.notify_one();
+            })),
+        }
+    }
+
+    fn hold(&self, key: JobKey, token: Token) -> Result<(), Interruption> {
+        if let Some(job) =
+            self.dispatch.owed.lock().unwrap().get_mut(&key).filter(|_| !self.is_halted())
+        {
+            job.holder.get_or_insert(Holder { token, outcome: None });
+        }
+        self.held(key, token, |_| ())
+    }
+
+    /// Acts on a job if `token` holds it, which also counts as a sign of life.
+    fn held<T>(
+        &self,
+        key: JobKey,
+        token: Token,
+        act: impl FnOnce(&mut Owed) -> T,
+    ) -> Result<T, Interruption> {
+        let mut owed = self.dispatch.owed.lock().unwrap();
+        let holds =
+            |job: &&mut Owed| job.holder.as_ref().is_some_and(|holder| holder.token == token);
+        let job = owed.get_mut(&key).filter(holds).ok_or(Interruption::Cancelled)?;
+        job.silent_ticks = 0;
+        Ok(act(job))
+    }
+
+    async fn reserve(
+        &self,
+        job: JobKey,
+        token: Token,
+        call: &Reserve,
+    ) -> Result<bool, Interruption> {
+        self.hold(job, token)?;
+        tokio::select! {
+            biased;
+            () = self.halted.cancelled() => return Err(Interruption::Cancelled),
+            admitted = self.cashier.admit(call, token) => admitted?,
+            () = tokio::time::sleep(LONGEST_WAIT) => return Ok(false),
+        }
+        // The job may have been taken from its worker during the wait.
+        self.held(job, token, |_| ()).inspect_err(|_| self.cashier.void(call))?;
+        self.cashier.record(call).await.map(|()| true)
+    }
+
+    async fn read_blob(&self, job: JobKey, token: Token, id: BlobId) -> Result<Blob, Interruption> {
+        let (in_parcel, harness) =
+            self.held(job, token, |job| (job.parcel.contains(&id), job.harness))?;
+        if in_parcel {
+            return Ok(self.store.parcel_blob(self.run(), id).await?);
+        }
+        let harness = harness.ok_or(Interruption::Cancelled)?;
+        if id.0 == harness.0
+            || self.store.manifest(harness).await?.blob_ids().any(|blob| blob == id)
+        {
+            Ok(self.store.harness_blob(id).await?)
+        } else {
+            Err(Interruption::Cancelled)
+        }
+    }
+
+    async fn write_blob(&self, job: JobKey, token: Token, blob: &Blob) -> Result<(), Interruption> {
+        self.hold(job, token)?;
+        Ok(self.store.put_parcel_blob(self.run(), blob).await?)
+    }
+}

@@ -1,0 +1,126 @@
+//! Scored rollouts: from the store where they are paid for, and from the workers where not.
+
+use evolve_domain::id::{JobKey, RolloutKey};
+use evolve_domain::message::{
+    self, Assignment, ExecutorWork, Interruption, Role, ScoreRollout, Scored, Work,
+};
+use evolve_domain::rollout::{Outcome, Purpose, Rollout};
+use evolve_domain::settings::AGENT;
+use evolve_store::RolloutState;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Session;
+use super::dispatch::Order;
+
+const LOOKUPS_AT_ONCE: usize = 16;
+
+impl Session {
+    /// All of them, in order, or none: a batch that the budget cannot cover is not begun.
+    pub async fn rollouts(&self, rollouts: &[Rollout]) -> Result<Vec<Outcome>, Interruption> {
+        let keys: Vec<_> = rollouts.iter().map(|rollout| rollout.key(&self.settings)).collect();
+        let states =
+            stream::iter(keys.clone()).map(|key| self.state_of(key)).buffered(LOOKUPS_AT_ONCE);
+        let states: Vec<_> = states.try_collect().await?;
+        let missing =
+            keys.iter().zip(&states).filter(|(_, state)| matches!(state, RolloutState::Missing));
+        self.promise(&missing.map(|(key, _)| *key).collect::<Vec<_>>())?;
+        self.update(|status| status.progress.jobs.1 += rollouts.len() as u64);
+
+        let at_once =
+            4 * self.settings.models.values().map(|model| model.concurrency()).sum::<usize>();
+        let mut outcomes: Vec<_> = stream::iter(states.into_iter().enumerate())
+            .map(|(index, state)| {
+                let outcome = self.complete(&rollouts[index], keys[index], state);
+                async move { (index, outcome.await) }
+            })
+            .buffer_unordered(at_once)
+            .collect()
+            .await;
+        outcomes.sort_by_key(|(index, _)| *index);
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    fn promise(&self, keys: &[RolloutKey]) -> Result<(), Interruption> {
+        let mut ledger = self.cashier.ledger();
+        if !ledger.affords(ledger.rollouts.new_among(keys), 0) {
+            return Err(Interruption::OverBudget);
+        }
+        ledger.rollouts.promise(keys);
+        Ok(())
+    }
+
+    async fn complete(
+        &self,
+        rollout: &Rollout,
+        key: RolloutKey,
+        mut state: RolloutState,
+    ) -> Result<Outcome, Interruption> {
+        if let RolloutState::Missing = state {
+            let executed = self.execute(rollout, key).await;
+            self.cashier.ledger().rollouts.close(key, executed.is_ok());
+            state = executed?;
+        }
+        let Scored { score, ending, usd, payer } = match state {
+            RolloutState::Scored(scored) => scored,
+            _ => self.score(key).await?,
+        };
+        // A worker may have finished it for an earlier coordinator, after the books were read.
+        self.cashier.ledger().rollouts.close(key, payer == *self.run());
+        self.update(|status| status.progress.jobs.0 += 1);
+        Ok(Outcome { rollout: key, score: score.value, ending, usd })
+    }
+
+    async fn execute(
+        &self,
+        rollout: &Rollout,
+        key: RolloutKey,
+    ) -> Result<RolloutState, Interruption> {
+        if self.is_halted() {
+            return Err(Interruption::Cancelled);
+        }
+        let task = &self.tasks[&rollout.task];
+        let assignment = Assignment {
+            rollout: rollout.clone(),
+            input: task.input.clone(),
+            unit: task.unit,
+            answer: task
+                .answer()
+                .filter(|_| rollout.purpose == Purpose::Reference)
+                .map(String::from),
+            model: self.settings.models[AGENT].clone(),
+        };
+        let work = message::encode(&ExecutorWork::Rollout(Box::new(assignment)));
+        let order = Order {
+            role: Role::Executor,
+            key: JobKey(key.0),
+            work,
+            harness: Some(rollout.harness),
+        };
+        let look_up = |_| async move {
+            let state = self.state_of(key).await?;
+            Ok((!matches!(state, RolloutState::Missing)).then_some(state))
+        };
+        self.perform(order, look_up).await
+    }
+
+    async fn score(&self, rollout: RolloutKey) -> Result<Scored, Interruption> {
+        let key = rollout.score_key(self.run(), &self.settings);
+        let order = Order {
+            role: Role::Evaluator,
+            key,
+            work: ScoreRollout { rollout }.encode(),
+            harness: None,
+        };
+        let look_up = |_| async move {
+            Ok(match self.state_of(rollout).await? {
+                RolloutState::Scored(scored) => Some(scored),
+                _ => None,
+            })
+        };
+        self.perform(order, look_up).await
+    }
+
+    async fn state_of(&self, key: RolloutKey) -> evolve_store::Result<RolloutState> {
+        self.store.rollout_state(key, key.score_key(self.run(), &self.settings)).await
+    }
+}
