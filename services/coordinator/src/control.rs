@@ -120,19 +120,8 @@ impl Control for Coordinator {
         let store = &self.services.store;
         self.policies.find(&submission.settings.search.policy)?;
         admission::check(&submission, store.openings().await?)?;
-        let status = Status {
-            run: submission.run.clone(),
-            started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-            state: State::Running,
-            settings: submission.settings.id(),
-            original: submission.harness.id(),
-            tasks: submission.tasks.map(Vec::len),
-            budget: submission.settings.budget,
-            spent: Default::default(),
-            progress: Default::default(),
-            findings: Default::default(),
-            tests_opened: 0,
-        };
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let status = Status::of_new(&submission, now.as_secs());
         store.prepare_to_spend()?;
         store.create_run(&submission, &status).await?;
         self.start_if_free(&status.run).await?;

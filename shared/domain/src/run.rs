@@ -159,6 +159,22 @@ pub struct Status {
 }
 
 impl Status {
+    pub fn of_new(submission: &Submission, started: u64) -> Self {
+        Self {
+            run: submission.run.clone(),
+            started,
+            state: State::Running,
+            settings: submission.settings.id(),
+            original: submission.harness.id(),
+            tasks: submission.tasks.map(Vec::len),
+            budget: submission.settings.budget,
+            spent: Spent::default(),
+            progress: Progress::default(),
+            findings: Findings::default(),
+            tests_opened: 0,
+        }
+    }
+
     pub fn test(&self) -> Option<&TestResult> {
         match &self.state {
             State::Finished { test, .. } => test.as_ref(),

@@ -16,6 +16,9 @@ use evolve_tasks::TaskSettings;
 use serde::Deserialize;
 
 const LARGEST_FILE: u64 = 1 << 20;
+const SCRIPTS: [&str; 7] = ["py", "sh", "js", "mjs", "ts", "rb", "pl"];
+/// In a command's arguments, these name what is laid out for a proposer, not the project's files.
+const PROPOSERS_OWN: [&str; 4] = ["harness", "evidence", "history", "README.md"];
 
 pub struct Config {
     pub harness: PathBuf,
@@ -47,7 +50,8 @@ impl Config {
             parse_toml(&name, &read_text(path)?)?;
         let mut settings = Settings { models, scorer, proposer, search, budget };
         settings.check().map_err(|problem| problem.at(&name))?;
-        anchor(&mut settings, &fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?);
+        let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;
+        anchor(&mut settings, &real_folder).map_err(|problem| problem.at(&name))?;
         Ok(Self { harness: folder.join(harness.unwrap_or("harness".into())), tasks, settings })
     }
 }
@@ -79,22 +83,18 @@ fn read_text(path: &Path) -> Result<String, Problem> {
     Ok(text)
 }
 
-fn anchor(settings: &mut Settings, folder: &Path) {
-    let scorer = &mut settings.scorer;
-    if let Some(command) = &mut scorer.command {
-        // It starts in the project's folder, so its arguments need no help.
-        anchor_command(&mut command[..1], folder);
-        scorer.folder = Some(folder.to_owned());
+fn anchor(settings: &mut Settings, folder: &Path) -> Result<(), Problem> {
+    if let Some(command) = &mut settings.scorer.command {
+        anchor_command(command, folder).map_err(|problem| problem.at("[scorer]"))?;
+        settings.scorer.folder = Some(folder.to_owned());
     }
     if let Some(command) = &mut settings.proposer.command {
-        anchor_command(command, folder);
+        anchor_command(command, folder).map_err(|problem| problem.at("[proposer]"))?;
     }
-    for model in settings.models.values_mut() {
-        let mut sources = model
-            .command
-            .as_mut()
-            .map(|command| anchor_command(command, folder))
-            .unwrap_or_default();
+    for (name, model) in &mut settings.models {
+        let command = model.command.as_deref_mut().unwrap_or_default();
+        let mut sources = anchor_command(command, folder)
+            .map_err(|problem| problem.at(format!("[models.{name}]")))?;
         if let Some(local) = model.local.as_mut().filter(|local| folder.join(local).is_dir()) {
             sources.push(folder.join(&local));
             *local = folder.join(&local).display().to_string();
@@ -103,24 +103,36 @@ fn anchor(settings: &mut Settings, folder: &Path) {
             model.revision = Some(Digest::of(&(&model.revision, stamps(&sources))).to_string());
         }
     }
+    Ok(())
 }
 
-/// A command starts in a fresh folder, so words that name the project's files become their full
+/// A command may start in a fresh folder, so words that name the project's files become their full
 /// paths. Returns those.
-fn anchor_command(words: &mut [String], folder: &Path) -> Vec<PathBuf> {
+fn anchor_command(words: &mut [String], folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut files = Vec::new();
+    let mut follows_an_option = false;
     for (index, word) in words.iter_mut().enumerate() {
         let path = folder.join(word.trim_start_matches("./"));
-        // These name the proposer's own copies, never the project's.
-        let is_laid_out = ["harness", "evidence", "history", "README.md"]
-            .iter()
-            .any(|name| path.starts_with(folder.join(name)));
-        if if index == 0 { word.contains('/') } else { path.is_file() && !is_laid_out } {
+        let is_laid_out = PROPOSERS_OWN.iter().any(|name| path.starts_with(folder.join(name)));
+        let is_script =
+            path.extension().is_some_and(|kind| SCRIPTS.iter().any(|script| kind == *script))
+                && !word.contains([' ', '='])
+                && !follows_an_option;
+        follows_an_option = word.starts_with('-');
+        if index == 0 && !word.contains('/') || index > 0 && is_laid_out {
+            continue;
+        }
+        if index == 0 || path.is_file() {
             *word = path.display().to_string();
             files.push(path);
+        } else if is_script {
+            return Err(Problem::new(
+                format!("there is no script {word}"),
+                "give its path from the folder of evolve.toml",
+            ));
         }
     }
-    files
+    Ok(files)
 }
 
 /// Each file's size and time of change, so that an edited model is not answered from the old one's

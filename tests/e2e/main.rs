@@ -1,0 +1,18 @@
+//! Tests of the real binary, and of the bus and the store on both of their back ends.
+//! `tests/run` starts the Postgres that they need.
+
+mod apply;
+mod bad_input;
+mod budget;
+mod bus;
+mod cluster;
+mod crashes;
+mod evolving;
+mod examples;
+mod outages;
+mod proposals;
+mod replay;
+mod scorers;
+mod sealed_test;
+mod store;
+mod support;
