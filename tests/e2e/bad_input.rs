@@ -54,7 +54,7 @@ fn harness() {
 #[test]
 fn tasks() {
     check(|p| p.set("tasks", "expected = 'answer'"), &["train.jsonl", "`answer`"]);
-    check(|p| p.edit("validation.jsonl", "}\n", "\n"), &["validation.jsonl line 1"]);
+    check(|p| p.edit("validation.jsonl", "}\n", "\n"), &["validation.jsonl", "starts on line 1"]);
     check(
         |p| p.write("test.jsonl", world::rows(47..60)),
         &["train.jsonl line 48", "test.jsonl line 1"],

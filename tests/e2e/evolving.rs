@@ -226,7 +226,7 @@ fn odd_text_round_trips_and_cannot_drive_the_terminal() {
         wrong if wrong.contains("stumbled") => Reply::text(format!("{wrong} {odd}")),
         right => Reply::text(right),
     });
-    let proposer = "cat evidence/* | grep -a -m 1 -o 'nul.*' >> harness/AGENTS.md\n\
+    let proposer = "cat evidence/* | grep -a -m 1 -o 'nul.*J' >> harness/AGENTS.md\n\
                     printf 'Rule for %s.\\n' logins parcels returns >> harness/AGENTS.md\nprintf 'a \\033[2J ``` b'";
     let project = world::project(&agent, proposer);
     let ended = project.run("run --out out");

@@ -16,7 +16,7 @@ const TOPICS: [&str; 4] = ["billing", "parcels", "returns", "logins"];
 
 /// Adds a rule for the first topic in the evidence.
 pub const FIXER: &str = r#"
-topic=$(cat evidence/* | grep -o 'stumbled on [a-z]*' | sort | head -n 1 | cut -d ' ' -f 3)
+topic=$(cat evidence/* | grep -ao 'stumbled on [a-z][a-z]*' | sort | head -n 1 | cut -d ' ' -f 3)
 echo "Rule for $topic." >> harness/AGENTS.md
 echo "Cover $topic"
 "#;
