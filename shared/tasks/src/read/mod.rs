@@ -90,7 +90,11 @@ fn format_of(path: &Path, file: &str) -> Result<Format, Problem> {
 
 fn contents(path: &Path, file: &str) -> Result<Vec<u8>, Problem> {
     let unreadable = |error: io::Error| {
-        let hint = match similar_file(path).filter(|_| error.kind() == io::ErrorKind::NotFound) {
+        let is_missing = error.kind() == io::ErrorKind::NotFound;
+        let hint = match similar_file(path).filter(|_| is_missing) {
+            _ if is_missing && file.starts_with('~') => {
+                format!("`~` is not expanded; write the full path {IN_SETTINGS}")
+            }
             Some(name) => format!("did you mean `{name}`?"),
             None => format!("check the path {IN_SETTINGS}; it is relative to that file"),
         };

@@ -76,6 +76,7 @@ impl<'a> Recipe<'a> {
         notes: &mut Vec<String>,
     ) -> Result<Vec<Unsplit>, Problem> {
         self.check_fields_exist(file, &rows)?;
+        self.check_answer_is_not_input(file, &rows)?;
         let tasks = rows.rows.into_iter().map(|row| self.task(row)).collect::<Result<_, _>>()?;
         let tasks = without_repeats(tasks, notes);
         if let Some(name) = self.group {
@@ -108,6 +109,25 @@ impl<'a> Recipe<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Compares what the names find, since one field can be spelled in several ways.
+    fn check_answer_is_not_input(&self, file: &str, rows: &Rows) -> Result<(), Problem> {
+        let InputSource::Field(name) = self.input else { return Ok(()) };
+        let found = rows.rows.iter().find_map(|Row { fields, .. }| {
+            field::find(fields, name).zip(field::find(fields, self.expected))
+        });
+        if !found.is_some_and(|(input, answer)| std::ptr::eq(input, answer)) {
+            return Ok(());
+        }
+        let (noun, name) = (rows.noun, quoted(name));
+        Err(Problem::new(
+            format!(
+                "{file}: `input` and `expected` both name the {noun} {name}, so the agent would \
+                 be given the answer"
+            ),
+            format!("set one of them to another {noun} {IN_SETTINGS}"),
+        ))
     }
 
     fn task(&self, Row { place, mut fields }: Row) -> Result<Unsplit, Problem> {

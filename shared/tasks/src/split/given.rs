@@ -6,8 +6,8 @@ use evolve_domain::Problem;
 use evolve_domain::task::{Split, Splits, Task};
 
 use super::units::{self, Member, Shared};
-use super::{fewest_units, settle};
-use crate::Lock;
+use super::{fewest_units, in_hash_order, note_if_all_new};
+use crate::lock::{KnownSplits, Lock};
 use crate::rows::Unsplit;
 use crate::wording::{count, quoted};
 
@@ -22,10 +22,15 @@ pub fn accept(
         .unzip();
     check_overlap(&splits, &members)?;
     units::join(&mut members, notes);
+    let known = lock.splits();
+    notes.extend(note_if_all_new(&members, &known));
     let placed: Vec<_> = splits.into_iter().zip(members).collect();
     check_test_size(&placed)?;
-    notes.extend(moves(&placed, lock));
-    Ok(settle(placed, lock))
+    notes.extend(moves(&placed, &known));
+    let now = placed.iter().map(|(split, member)| (member.key, *split));
+    lock.overrule(&now.clone().collect());
+    lock.remember(now);
+    Ok(in_hash_order(placed))
 }
 
 fn check_overlap(splits: &[Split], members: &[Member]) -> Result<(), Problem> {
@@ -74,14 +79,14 @@ fn check_test_size(placed: &[(Split, Member)]) -> Result<(), Problem> {
 }
 
 /// The files overrule the lock, but the user hears of tasks that entered or left the test.
-fn moves(placed: &[(Split, Member)], lock: &Lock) -> impl Iterator<Item = String> {
+fn moves(placed: &[(Split, Member)], known: &KnownSplits) -> impl Iterator<Item = String> {
     let directions = [
         (true, "into test from train or validation, so a search may have seen what is tested"),
         (false, "out of test, and will no longer be held out"),
     ];
     directions.into_iter().filter_map(|(into_test, what)| {
         let mut moved = placed.iter().filter(|(split, member)| {
-            let was_test = lock.split_of(member.input).map(|split| split == Split::Test);
+            let was_test = known.most_seen(member.key).map(|split| split == Split::Test);
             (*split == Split::Test) == into_test && was_test == Some(!into_test)
         });
         let first = &moved.next()?.1.task.place;

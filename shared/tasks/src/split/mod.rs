@@ -11,20 +11,29 @@ use evolve_domain::verdict::FEWEST_UNITS;
 pub use given::accept;
 pub use one_file::deal;
 
-use crate::Lock;
+use crate::lock::KnownSplits;
 use units::Member;
 
 fn fewest_units(split: Split) -> usize {
     if split == Split::Test { FEWEST_UNITS } else { 1 }
 }
 
-/// Records the splits in the lock. Hash order is as good as a shuffle, and ignores row order.
-fn settle(mut placed: Vec<(Split, Member)>, lock: &mut Lock) -> Splits<Vec<Task>> {
-    placed.sort_by_cached_key(|(_, member)| (member.input, member.task.id));
+/// Hash order is as good as a shuffle, and ignores row order.
+fn in_hash_order(mut placed: Vec<(Split, Member)>) -> Splits<Vec<Task>> {
+    placed.sort_by_cached_key(|(_, member)| (member.key.input, member.task.id));
     let mut splits: Splits<Vec<Task>> = Splits::default();
     for (split, member) in placed {
-        lock.remember(member.input, split);
         splits.get_mut(split).push(member.task);
     }
     splits
+}
+
+fn note_if_all_new(members: &[Member], known: &KnownSplits) -> Option<String> {
+    let all_new = members.iter().all(|member| known.own(member.key).is_none());
+    (all_new && !known.is_empty()).then(|| {
+        "evolve.lock matches none of these tasks, so all count as new and unopened; if they are \
+         earlier tasks whose rows and inputs changed at once, restore evolve.lock and make one \
+         change at a time"
+            .to_owned()
+    })
 }

@@ -9,7 +9,7 @@ use evolve_domain::verdict::FEWEST_UNITS;
 
 use super::shares::{self, Unit};
 use super::units::{self, Member};
-use super::{fewest_units, settle};
+use super::{fewest_units, in_hash_order, note_if_all_new};
 use crate::Lock;
 use crate::rows::Unsplit;
 use crate::wording::count;
@@ -23,6 +23,8 @@ pub fn deal(
 ) -> Result<Splits<Vec<Task>>, Problem> {
     let mut members: Vec<_> = tasks.into_iter().map(Member::from).collect();
     units::join(&mut members, notes);
+    let known = lock.splits();
+    notes.extend(note_if_all_new(&members, &known));
     let has_labels = task::labels(members.iter().map(|member| &member.task)).is_some();
     let mut by_unit: BTreeMap<UnitId, Vec<Member>> = BTreeMap::new();
     for member in members {
@@ -34,8 +36,11 @@ pub fn deal(
     for (id, members) in &mut by_unit {
         // A unit may tie together tasks that the lock holds in different splits. None can move,
         // so only those of the split that the search has seen most of are used.
-        let remembered = members.iter().filter_map(|member| lock.split_of(member.input)).min();
-        left_out.extend(members.extract_if(.., |member| lock.split_of(member.input) > remembered));
+        let remembered = members.iter().filter_map(|member| known.most_seen(member.key)).min();
+        left_out.extend(members.extract_if(.., |member| known.own(member.key) > remembered));
+        if members.is_empty() {
+            continue;
+        }
         let label = has_labels.then(|| commonest_answer(members));
         units.push(Unit {
             size: members.len(),
@@ -46,17 +51,21 @@ pub fn deal(
     }
     notes.extend(left_out.first().map(|first| {
         format!(
-            "left out {} that evolve.lock holds in validation or test, but that `group` now ties \
-             to tasks that a search has seen more of (such as {})",
+            "left out {} that evolve.lock holds in validation or test, but that an input or a \
+             group now ties to tasks that a search has seen more of (such as {})",
             count(left_out.len(), "task"),
             first.task.place,
         )
     }));
 
     let splits = shares::assign(&units, shares).map_err(|missing| too_few(&units, missing))?;
-    let placed = splits.into_iter().zip(by_unit.into_values());
+    let placed = splits.into_iter().zip(by_unit.into_values().filter(|unit| !unit.is_empty()));
     let placed = placed.flat_map(|(split, members)| members.into_iter().map(move |m| (split, m)));
-    Ok(settle(placed.collect(), lock))
+    let placed: Vec<_> = placed.collect();
+    // Those left out are recorded too, to be recognised after their next edit.
+    let waiting = left_out.iter().filter_map(|member| Some((member.key, known.own(member.key)?)));
+    lock.remember(placed.iter().map(|(split, member)| (member.key, *split)).chain(waiting));
+    Ok(in_hash_order(placed))
 }
 
 fn commonest_answer(members: &[Member]) -> Option<String> {

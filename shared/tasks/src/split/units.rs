@@ -6,18 +6,20 @@ use evolve_domain::id::{Digest, InputId, UnitId};
 use evolve_domain::task::Task;
 use evolve_domain::text;
 
+use crate::disjoint_sets::DisjointSets;
+use crate::lock::Key;
 use crate::rows::Unsplit;
 use crate::wording::count;
 
 pub struct Member {
     pub task: Task,
-    pub input: InputId,
+    pub key: Key,
     pub group: Option<String>,
 }
 
 impl From<Unsplit> for Member {
     fn from(Unsplit { task, group }: Unsplit) -> Self {
-        Self { input: task.input.id(), task, group }
+        Self { key: Key::of(&task), task, group }
     }
 }
 
@@ -38,7 +40,7 @@ pub fn ties(members: &[Member]) -> Vec<Tie<'_>> {
     let (mut firsts, mut ties) = (HashMap::new(), Vec::new());
     for (later, member) in members.iter().enumerate() {
         let group = member.group.as_deref().map(Shared::Group);
-        for shared in [Shared::Input(member.input)].into_iter().chain(group) {
+        for shared in [Shared::Input(member.key.input)].into_iter().chain(group) {
             let first = *firsts.entry(shared).or_insert(later);
             ties.extend((first != later).then_some(Tie { first, later, shared }));
         }
@@ -50,7 +52,7 @@ pub fn ties(members: &[Member]) -> Vec<Tie<'_>> {
 pub fn join(members: &mut [Member], notes: &mut Vec<String>) {
     let ties = ties(members);
     notes.extend(disagreements(members, &ties));
-    let mut sets = DisjointSets((0..members.len()).collect());
+    let mut sets = DisjointSets::new(members.len());
     for tie in ties {
         sets.unite(tie.first, tie.later);
     }
@@ -59,7 +61,7 @@ pub fn join(members: &mut [Member], notes: &mut Vec<String>) {
         units[sets.root(index)].push(index);
     }
     for unit in units {
-        if unit.iter().any(|&index| members[index].input != members[unit[0]].input) {
+        if unit.iter().any(|&index| members[index].key.input != members[unit[0]].key.input) {
             // Named after a group, so that the id outlives rows that come and go.
             let group = unit.iter().filter_map(|&index| members[index].group.as_ref()).min();
             let id = UnitId(Digest::of(&("group", group)));
@@ -80,22 +82,4 @@ fn disagreements(members: &[Member], ties: &[Tie]) -> Option<String> {
         members[first].task.place,
         members[later].task.place,
     ))
-}
-
-/// Union-find: each index points towards the root of its set.
-struct DisjointSets(Vec<usize>);
-
-impl DisjointSets {
-    fn root(&mut self, mut index: usize) -> usize {
-        while self.0[index] != index {
-            self.0[index] = self.0[self.0[index]];
-            index = self.0[index];
-        }
-        index
-    }
-
-    fn unite(&mut self, one: usize, other: usize) {
-        let (one, other) = (self.root(one), self.root(other));
-        self.0[one.max(other)] = one.min(other);
-    }
 }

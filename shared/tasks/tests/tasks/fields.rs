@@ -143,6 +143,24 @@ fn repeats_collapse_and_disagreements_are_noted() {
 }
 
 #[test]
+fn composed_and_decomposed_accents_are_duplicates() {
+    let table = "input,expected\ncaf\u{e9},1\nCAFE\u{301},1\ncafe,1";
+    let (tasks, _) = Project::new().read(("t.csv", table), "", PLAIN_ROW).unwrap();
+    assert_eq!(tasks[0].unit, tasks[1].unit);
+    assert_ne!(tasks[0].unit, tasks[2].unit);
+}
+
+#[test]
+fn the_answer_cannot_be_the_input() {
+    let error = ["error: t.csv: `input` and `expected` both name the column", "to another column"];
+    for settings in ["input = 'expected'", "expected = 'input'", "expected = 'Input'"] {
+        check_with(settings, PLAIN_ROW, "t.csv", "input,expected\na,1", &error);
+    }
+    let row = r##"{"q": "#", "Q": "#"}"##;
+    check_with("input = 'q'\nexpected = 'Q'", row, "t.jsonl", row, &["line 1: # => #"]);
+}
+
+#[test]
 fn settings_must_agree() {
     let shares = "shares = { train = 1, validation = 0, test = 1 }";
     let cases = [

@@ -4,6 +4,7 @@ mod documents;
 mod fields;
 mod lock;
 mod project;
+mod renderings;
 mod splits;
 mod tables;
 mod workbooks;

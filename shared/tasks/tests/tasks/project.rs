@@ -3,8 +3,9 @@
 use std::fs;
 
 use evolve_domain::Problem;
-use evolve_domain::task::Task;
+use evolve_domain::task::{Split, Task};
 use evolve_tasks::{Loaded, Lock, TaskSettings};
+use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
 pub struct Project {
@@ -59,6 +60,19 @@ impl Project {
         let mut tasks = splits.train;
         tasks.sort_by_key(|task| (task.place.len(), task.place.clone()));
         Ok((tasks, notes))
+    }
+}
+
+pub fn placed(loaded: &Loaded) -> impl Iterator<Item = (Split, &Task)> {
+    loaded.splits.iter().flat_map(|(split, tasks)| tasks.iter().map(move |task| (split, task)))
+}
+
+pub fn repeatable() -> Config {
+    Config {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
     }
 }
 

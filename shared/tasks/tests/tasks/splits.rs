@@ -8,9 +8,8 @@ use evolve_domain::task::{Split, Task};
 use evolve_domain::verdict::FEWEST_UNITS;
 use evolve_tasks::Loaded;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use crate::project::{Project, assert_problem};
+use crate::project::{Project, assert_problem, placed, repeatable};
 
 const SHARES: [f64; 3] = [0.5, 0.2, 0.3];
 
@@ -45,10 +44,6 @@ fn given(project: &mut Project, files: [&[Row]; 3]) -> Result<Loaded, Problem> {
         project.write(file, csv(rows));
     }
     project.load("train = 'a.csv'\nvalidation = 'b.csv'\ntest = 'c.csv'\ngroup = 'team'")
-}
-
-fn placed(loaded: &Loaded) -> impl Iterator<Item = (Split, &Task)> {
-    loaded.splits.iter().flat_map(|(split, tasks)| tasks.iter().map(move |task| (split, task)))
 }
 
 fn by_input(loaded: &Loaded) -> BTreeMap<String, Split> {
@@ -108,12 +103,7 @@ fn seeded(seed: u64) -> Project {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(repeatable())]
 
     #[test]
     fn units_stay_whole_and_no_task_is_lost(rows in tangled(), seed: u64) {

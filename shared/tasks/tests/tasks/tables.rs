@@ -99,6 +99,7 @@ fn files_that_cannot_be_read_are_named() {
         |settings, expected| assert_problem(&project.load(settings).unwrap_err(), expected);
     check("path = 'tasks.csv'", &["error: tasks.csv: over the limit, with more than 1 GiB"]);
     check("path = 'task.csv'", &["error: cannot read task.csv", "did you mean `tasks.csv`?"]);
+    check("path = '~/tasks.csv'", &["error: cannot read ~/tasks.csv", "`~` is not expanded"]);
     check("path = 'tasks.xls'", &["error: tasks.xls is not a kind of file", ".xlsx"]);
 }
 

@@ -1,31 +1,20 @@
-//! `evolve.lock`: each input's split, and how many final tests have used it.
+//! The lock as a file: one sorted line for each entry.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use evolve_domain::id::InputId;
-use evolve_domain::run::Openings;
 use evolve_domain::task::Split;
 use evolve_domain::{Problem, text};
 
+use super::{Entry, Key, Lock};
+
 const VERSION: &str = "1";
+const UNKNOWN_ROW: &str = "-";
 const PREAMBLE: &str = "\
 # Written by harness-evolve. Commit this file: it keeps test tasks held out from run to run.
-# Each line is an input's hash, its split, and how many final tests have used it.
+# Each line is the hashes of an input and its row, its split, and how many final tests have used it.
 ";
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Lock {
-    entries: BTreeMap<InputId, Entry>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Entry {
-    split: Split,
-    openings: u32,
-}
 
 impl Lock {
     /// A missing file is an empty lock.
@@ -54,28 +43,6 @@ impl Lock {
         })
     }
 
-    /// The inputs that a final test has used.
-    pub fn openings(&self) -> Openings {
-        let opened = self.entries.iter().filter(|(_, entry)| entry.openings > 0);
-        opened.map(|(&input, entry)| (input, entry.openings)).collect()
-    }
-
-    /// Keeps the larger count for each input, so that recording twice does no harm.
-    pub fn record_openings(&mut self, openings: &Openings) {
-        for (&input, &openings) in openings.iter().filter(|(_, count)| **count > 0) {
-            let entry = self.entries.entry(input).or_insert(Entry { split: Split::Test, openings });
-            entry.openings = entry.openings.max(openings);
-        }
-    }
-
-    pub(crate) fn split_of(&self, input: InputId) -> Option<Split> {
-        self.entries.get(&input).map(|entry| entry.split)
-    }
-
-    pub(crate) fn remember(&mut self, input: InputId, split: Split) {
-        self.entries.entry(input).or_insert(Entry { split, openings: 0 }).split = split;
-    }
-
     fn parse(text: &str, path: &Path) -> Result<Self, Problem> {
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1_usize..);
         let mut lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
@@ -87,20 +54,22 @@ impl Lock {
         for (line, number) in lines {
             lock.add_line(line).map_err(|problem| problem.at(place(number)))?;
         }
+        // One side of a merge may have opened tasks that the other gave new inputs.
+        lock.spread_openings();
         Ok(lock)
     }
 
     /// Order and repeats are forgiven, so that keeping both sides resolves a merge conflict.
     fn add_line(&mut self, line: &str) -> Result<(), Problem> {
-        let (input, new) = parse_entry(line).ok_or_else(|| damaged(line))?;
-        let entry = self.entries.entry(input).or_insert(new);
+        let (key, new) = parse_entry(line).ok_or_else(|| damaged(line))?;
+        let entry = self.entries.entry(key).or_insert(new);
         entry.openings = entry.openings.max(new.openings);
         if entry.split == new.split {
             return Ok(());
         }
         let [earlier, later] = [entry.split.min(new.split), entry.split.max(new.split)];
         Err(Problem::new(
-            format!("input {input} is in both {} and {}", earlier.as_str(), later.as_str()),
+            format!("input {} is in both {} and {}", key.input, earlier.as_str(), later.as_str()),
             format!(
                 "delete its `{}` line: a task that a search may have seen is no longer held out",
                 later.as_str()
@@ -112,8 +81,9 @@ impl Lock {
 impl fmt::Display for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{PREAMBLE}version {VERSION}")?;
-        self.entries.iter().try_for_each(|(input, Entry { split, openings })| {
-            writeln!(f, "{input} {} {openings}", split.as_str())
+        self.entries.iter().try_for_each(|(Key { input, row }, Entry { split, openings })| {
+            let row: &dyn fmt::Display = row.as_ref().map_or(&UNKNOWN_ROW, |row| row);
+            writeln!(f, "{input} {row} {} {openings}", split.as_str())
         })
     }
 }
@@ -130,12 +100,16 @@ fn check_version(line: &str) -> Result<(), Problem> {
     }
 }
 
-fn parse_entry(line: &str) -> Option<(InputId, Entry)> {
-    let [input, split, openings] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+fn parse_entry(line: &str) -> Option<(Key, Entry)> {
+    let [input, row, split, openings] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
     let split = Split::ALL.into_iter().find(|known| known.as_str() == split)?;
-    Some((input.parse().ok()?, Entry { split, openings: openings.parse().ok()? }))
+    let row = if row == UNKNOWN_ROW { None } else { Some(row.parse().ok()?) };
+    Some((
+        Key { input: input.parse().ok()?, row },
+        Entry { split, openings: openings.parse().ok()? },
+    ))
 }
 
 const RESTORE: &str = "restore the file from version control; deleting it would let tasks that \
@@ -153,7 +127,10 @@ fn damaged(line: &str) -> Problem {
         );
     }
     let line = text::shorten(line, 80);
-    Problem::new(format!("`{}` is not a hash, a split and a count", line.escape_debug()), RESTORE)
+    Problem::new(
+        format!("`{}` is not two hashes, a split and a count", line.escape_debug()),
+        RESTORE,
+    )
 }
 
 fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
