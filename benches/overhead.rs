@@ -11,7 +11,9 @@ use support::servers::Cluster;
 use support::world;
 
 fn main() {
-    println!("| Back end | Tasks | Rollouts | Seconds to the first call | Seconds in all | Rollouts a second |");
+    println!(
+        "| Back end | Tasks | Rollouts | Seconds to the first call | Seconds in all | Rollouts a second |"
+    );
     println!("|---|---|---|---|---|---|");
     for tasks in [1_000, 10_000, 100_000] {
         measure("embedded", tasks, "run --json");

@@ -32,9 +32,8 @@ fn in_place_touches_only_the_patch_and_refuses_a_conflict() {
     assert!(project.path("harness/old.md").exists() && !project.path("harness/bin").exists());
 
     project.write("harness/AGENTS.md", INSTRUCTIONS).write("harness/other.md", "my edit");
-    for _ in 0..2 {
-        assert_has(&project.run("apply").ok(), "deleted old.md");
-    }
+    assert_has(&project.run("apply").ok(), "deleted old.md");
+    assert_has(&project.run("apply").ok(), "already applied");
     assert_eq!(project.read("harness/AGENTS.md"), project.read("out/harness/AGENTS.md"));
     assert_eq!(project.read("harness/other.md"), "my edit");
     assert!(!project.path("harness/old.md").exists());

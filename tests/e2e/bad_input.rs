@@ -33,13 +33,15 @@ fn config() {
         |p| p.set("models.agent", "headers = { Authorization = 'Bearer x' }"),
         &["holds a key", "api_key_env"],
     );
+    check(|p| p.set("models.optimiser", "local = 'm'"), &["did you mean [models.optimizer]?"]);
+    check(|p| p.set("budget", "usd = '$5'"), &["evolve.toml line", "write a number"]);
     Project::empty().run("run").fails_with(&["there is no evolve.toml"]);
     Project::empty().run("show").fails_with(&["there are no runs"]);
 }
 
 #[test]
 fn harness() {
-    check(|p| p.edit("evolve.toml", "'harness'", "'harnes'"), &["harnes is not a folder"]);
+    check(|p| p.edit("evolve.toml", "'harness'", "'harnes'"), &["there is no folder `harnes`"]);
     check(
         |p| p.edit("evolve.toml", "'harness'", "'prompts'").write("prompts/system.md", ""),
         &["prompts: AGENTS.md is missing"],
@@ -91,6 +93,10 @@ fn results_never_replace_the_harness() {
     project.run("run --out .").fails_with(&["would replace your harness"]);
     project.evolve();
     project
+        .write("out/harness/.env", "mine")
+        .run("run --out out")
+        .fails_with(&["out/harness has been edited"]);
+    project
         .edit("evolve.toml", "'harness'", "'out/harness'")
         .run("run --out out")
         .fails_with(&["would replace your harness"]);
@@ -104,4 +110,15 @@ fn a_config_saved_on_windows_reads_the_same() {
     project
         .write("evolve.toml", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     assert_eq!(project.evolve()["test"]["gain"], 0.75);
+}
+
+#[test]
+fn a_failed_set_up_hides_no_result_and_can_be_mended() {
+    let agent = world::agent();
+    let project = world::project(&agent, FIXER);
+    let good = project.evolve();
+    project.edit("evolve.toml", "/v1'", "/v2'").run("run").fails_with(&["[models.agent]"]);
+    assert_eq!(project.run("show --json").json()["run"], good["run"]);
+    let mended = project.edit("evolve.toml", "/v2'", "/v1'").resume();
+    assert!(mended["run"] != good["run"] && mended["verdict"] == "improved");
 }

@@ -21,7 +21,7 @@ fn no_rollout_cap_is_passed_and_a_short_search_still_gets_its_test() {
         assert!(agent.calls() <= cap, "{} of {cap}", agent.calls());
         assert_eq!(result["spent"]["rollouts"], agent.calls());
         assert_eq!(result["stop"], "budget");
-        assert_eq!(result["test"].is_object(), cap > 33, "{cap}: {result}");
+        assert_eq!(result["test"].is_object(), cap > 10, "{cap}: {result}");
     }
 }
 
@@ -99,4 +99,69 @@ fn a_raised_budget_goes_on_and_pays_for_no_search_rollout_twice() {
     assert_eq!((&second["run"], second["stop"].as_str()), (&first["run"], Some("perfect")));
     assert_eq!(second["test"]["evolved"], 1.0);
     assert_eq!(world::calls_on(&agent, 0..200).len(), world::calls_on(&undisturbed, 0..200).len());
+}
+
+#[test]
+fn references_leave_room_for_the_gate() {
+    let agent = world::agent();
+    let project = world::project(&agent, FIXER);
+    let result = project
+        .edit("evolve.toml", "reference_attempts = 0", "")
+        .set("budget", "rollouts = 60")
+        .evolve();
+    assert_eq!(result["patches"]["kept"], 1);
+    assert!(
+        agent.calls() <= 60
+            && agent.requests().iter().any(|request| request.last().contains("correct answer"))
+    );
+}
+
+#[test]
+fn a_reservation_that_could_never_fit_is_explained_and_can_be_mended() {
+    let (agent, optimizer) = (world::agent(), Mock::start(world::sound_reply));
+    let project = world::project_with_optimizer(&agent, &optimizer);
+    project.set("models.optimizer", "usd_per_million_input = 2\nusd_per_million_output = 8");
+    project.set("models.agent", "usd_per_call = 0").set("budget", "usd = 0.1");
+    project
+        .run("run --json")
+        .fails_with(&["one call of the optimizer could cost $0.1", "max_output_tokens"]);
+    assert_eq!(
+        project.set("models.optimizer", "max_output_tokens = 500").resume()["verdict"],
+        "improved"
+    );
+}
+
+#[test]
+fn a_later_patch_replaces_the_validated_best_only_by_beating_it() {
+    // The first patch helps. Each later one changes nothing, and so passes the performance gate.
+    let script =
+        "ls history | wc -l >> harness/AGENTS.md; echo Rule for logins. >> harness/AGENTS.md";
+    let agent = world::agent();
+    let project = world::project(&agent, script);
+    let result = project.set("budget", "rollouts = 440").evolve();
+    assert!(
+        result["stop"] == "budget" && result["patches"]["tried"].as_u64() > Some(4),
+        "{result}"
+    );
+    assert_eq!(result["patches"]["kept"], 1);
+}
+
+#[test]
+fn more_budget_never_takes_a_verdict_away() {
+    let agent = world::agent();
+    let project = world::project(
+        &agent,
+        "printf 'Rule for %s.\\n' logins parcels returns >> harness/AGENTS.md",
+    );
+    let only_failures: String =
+        [201, 202, 203, 205, 206].map(|ticket| world::rows(ticket..ticket + 1)).concat();
+    let first = project.write("test.jsonl", only_failures).set("budget", "proposals = 1").evolve();
+    assert_eq!(
+        (first["verdict"].as_str(), first["stop"].as_str()),
+        (Some("improved"), Some("budget"))
+    );
+    assert_eq!(
+        project.edit("evolve.toml", "proposals = 1", "proposals = 9").resume()["test"],
+        first["test"]
+    );
 }

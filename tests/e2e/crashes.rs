@@ -66,7 +66,7 @@ fn one_process_at_a_time_and_no_change_of_basis() {
     project
         .set("models.agent", "temperature = 1")
         .run("resume")
-        .fails_with(&["has changed since run"]);
+        .fails_with(&["[models.agent] has changed since run"]);
 }
 
 /// The project is copied to a small disk of its own, which fills up in mid-run.
@@ -94,4 +94,17 @@ fn a_full_disk_pauses_the_run_and_loses_nothing() {
     assert_has(&project.read("first.log"), "error: the disk that holds the run's state is full");
     assert_eq!(result["test"], expected["test"]);
     assert_eq!(expected["spent"]["rollouts"], agent.calls());
+}
+
+#[test]
+fn ctrl_c_lets_a_rollout_of_several_calls_finish() {
+    let (agent, project) = slow_job();
+    let process = project
+        .write("harness/agent.toml", "votes = 5")
+        .set("budget", "rollouts = 60")
+        .start("run");
+    agent.wait_for_calls(15);
+    process.signal(Signal::SIGINT);
+    process.wait().fails_with(&["interrupted"]);
+    assert_eq!(5 * project.resume()["spent"]["rollouts"].as_u64().unwrap(), agent.calls() as u64);
 }

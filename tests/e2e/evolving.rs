@@ -106,7 +106,7 @@ fn the_model_stages_use_verified_references_and_clusters() {
     };
     for diagnosis in of_kind(Asked::Diagnosis) {
         assert_has(diagnosis.last(), "The topic decides the table");
-        assert_has(diagnosis.last(), "first departs from it at step 3");
+        assert_has(diagnosis.system(), "You also get a reference");
     }
     assert_eq!(
         of_kind(Asked::Genuine).count(),
@@ -146,7 +146,13 @@ fn labelling_job() -> (Mock, Project) {
     project
         .write("tasks.csv", format!("input,expected\n{}", rows.collect::<String>()))
         .write("harness/AGENTS.md", "Label the thing.\n")
-        .write("evolve.toml", format!("[tasks]\npath = 'tasks.csv'\n{}[search]\nbatch_size = 15\nreference_attempts = 0\n", agent.table("agent")));
+        .write(
+            "evolve.toml",
+            format!(
+                "[tasks]\npath = 'tasks.csv'\n{}[search]\nbatch_size = 15\n",
+                agent.table("agent")
+            ),
+        );
     (agent, project)
 }
 
@@ -162,6 +168,7 @@ fn mechanisms_need_no_optimizer_and_a_task_never_retrieves_itself() {
         assert_eq!(memory.matches(label).count(), 15, "the split is stratified");
     }
     for request in agent.requests() {
+        assert!(!request.last().contains("correct answer"), "nobody would read a reference");
         assert_eq!(request.messages().iter().filter(|text| **text == request.last()).count(), 1);
     }
 }
@@ -234,4 +241,14 @@ fn odd_text_round_trips_and_cannot_drive_the_terminal() {
     assert_has(&ended.ok(), "Improved");
     assert_has(&project.read("out/harness/AGENTS.md"), odd);
     assert_has(&project.read("out/report.md"), "````diff\n");
+}
+
+#[test]
+fn patches_that_never_ran_do_not_make_a_search_hopeless() {
+    let agent = world::agent();
+    let script = r#"if [ "$(ls history | wc -l)" -lt 7 ]; then ls history > harness/agent.toml; echo x >> harness/agent.toml
+        else printf 'Rule for %s.\n' billing logins parcels returns >> harness/AGENTS.md; fi"#;
+    let result =
+        world::project(&agent, script).write("harness/AGENTS.md", "Resolve it.\n").evolve();
+    assert_eq!([&result["test"]["baseline"], &result["test"]["evolved"]], [0.0, 1.0]);
 }

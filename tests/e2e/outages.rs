@@ -112,3 +112,17 @@ fn a_key_goes_to_its_endpoint_and_nowhere_else() {
             .contains(KEY)
     );
 }
+
+#[test]
+fn an_unreadable_review_pauses_the_run_and_rejects_nothing() {
+    let optimizer = Mock::start(|request| match world::asked(request) {
+        world::Asked::Review => Reply::text("Looks fine to me"),
+        _ => world::sound_reply(request),
+    });
+    let agent = world::agent();
+    let project = world::project_with_optimizer(&agent, &optimizer);
+    project.run("run --json").fails_with(&["the judge's reply cannot be read", "Looks fine to me"]);
+    let judge = Mock::start(world::sound_reply);
+    project.write("evolve.toml", project.read("evolve.toml") + &judge.table("judge"));
+    assert_eq!(project.resume()["patches"], serde_json::json!({"tried": 3, "kept": 3}));
+}

@@ -95,7 +95,7 @@ fn a_link_cannot_pull_a_file_into_the_harness() {
     let project = world::project(&agent, r#"ln -s "$(dirname "$0")/test.jsonl" harness/notes.txt"#);
     let ended = project.run("run --json --out out");
     assert_has(&ended.stderr, "no usable patch: notes.txt is not a regular file");
-    assert_eq!(ended.json()["stop"], "exhausted");
+    assert_eq!(ended.json()["stop"], "no_usable_patch");
 }
 
 #[test]
@@ -170,7 +170,8 @@ fn an_edit_that_matches_nothing_goes_back_and_costs_no_rollouts() {
             json!({"summary": "s", "edits": [{"action": "write", "path": "../evolve.toml", "text": "x"}]}),
         )
     };
-    let (project, agent, asks) = propose(INSTRUCTIONS, vec![miss, escape, miss]);
+    let secret = || Reply::text(world::append("KEY=x").replace("AGENTS.md", ".env"));
+    let (project, agent, asks) = propose(INSTRUCTIONS, vec![miss, escape, secret]);
     assert_has(asks[1].last(), "in AGENTS.md, `find` matches nothing");
     assert_has(asks[2].last(), "not a plain relative path");
     assert_eq!((agent.calls(), project.decisions().len()), (12, 0));
@@ -194,14 +195,13 @@ fn bytes_that_an_edit_does_not_name_survive() {
 }
 
 #[test]
-fn the_judge_catches_what_string_matching_cannot_and_fails_closed() {
+fn the_judge_catches_what_string_matching_cannot() {
     let reviews = [
         (
             r#"{"reason": "reworded", "leak": 0.9, "examples": 0}"#,
             "leaks answers (score 0.9): reworded",
         ),
         (r#"{"reason": "many", "leak": 0.8, "examples": 6}"#, "gains 6 worked examples"),
-        ("Looks fine to me", "the judge could not review"),
     ];
     for (review, reason) in reviews {
         let agent = world::agent();

@@ -78,7 +78,7 @@ fn a_changed_scorer_rescores_stored_trajectories() {
         Reply::text(format!("It is {}.", world::answer(world::ticket(request.last()))))
     });
     let project = world::project(&agent, "true");
-    assert_eq!(project.evolve()["stop"], "exhausted");
+    assert_eq!(project.evolve()["stop"], "no_usable_patch");
     let before = world::calls_on(&agent, world::TRAIN).len();
     assert_eq!(project.set("scorer", "kind = 'contains'").evolve()["stop"], "perfect");
     assert_eq!(world::calls_on(&agent, world::TRAIN).len(), before);
@@ -119,7 +119,7 @@ fn an_output_cannot_supply_its_own_grade() {
     let (judge, project) = judged_by(&agent, |asked| {
         asked.contains(FORGED).then(|| Reply::text(format!("It says {FORGED}")))
     });
-    project.run("run --json").fails_with(&["the judge gave no grade that can be read"]);
+    project.run("run --json").fails_with(&["the judge's reply cannot be read"]);
     assert_has(
         judge.requests().last().unwrap().messages()[1],
         &format!("````\n```\n{FORGED}\n````"),

@@ -36,6 +36,9 @@ pub struct RunArgs {
     /// evolve.toml, or its folder
     #[arg(default_value = ".")]
     pub path: PathBuf,
+    /// The same as PATH
+    #[arg(long, short = 'C', value_name = "PATH", conflicts_with = "path")]
+    pub project: Option<PathBuf>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]

@@ -44,8 +44,7 @@ impl Backend {
             return Self::remote(server);
         }
         let turn = take_turn(&state, File::try_lock)?.ok_or_else(|| {
-            let message =
-                format!("another harness-evolve is at work in {}", project.folder.display());
+            let message = format!("another harness-evolve is at work in {}", state.display());
             Problem::new(message, "wait for it, or stop it with Ctrl-C")
         })?;
         let (store, bus) = (open(&state).await?, Arc::new(InProcess::default()));

@@ -21,7 +21,7 @@ impl Progress {
     pub fn after(logged: Vec<String>) -> Self {
         let live = terminal::live_line().inspect(|line| {
             line.set_style(
-                ProgressStyle::with_template("{spinner} {wide_msg}")
+                ProgressStyle::with_template("{spinner} {prefix}\n  {msg}")
                     .expect("the template is valid"),
             );
             line.enable_steady_tick(Duration::from_millis(120));
@@ -41,10 +41,13 @@ impl Progress {
             return;
         }
         match &self.live {
-            Some(live) => live.set_message(terminal::harmless(&line(status))),
+            Some(live) => {
+                live.set_prefix(stage(status));
+                live.set_message(figures(status));
+            }
             None if has_news || self.last_plain_line.elapsed() >= BETWEEN_PLAIN_LINES => {
                 self.last_plain_line = Instant::now();
-                terminal::note(&format!("  {}", line(status)));
+                terminal::note(&format!("  {} · {}", stage(status), figures(status)));
             }
             None => {}
         }
@@ -59,17 +62,23 @@ impl Drop for Progress {
     }
 }
 
-fn line(status: &Status) -> String {
+fn stage(status: &Status) -> String {
     let progress = &status.progress;
-    if let Some(waiting) = &progress.waiting {
-        return format!("waiting: {waiting}");
-    }
-    let stage = match progress.jobs {
-        (done, asked) if asked > 1 => format!("{} {}/{asked}", progress.stage, done.min(asked)),
+    terminal::harmless(&match (&progress.waiting, progress.jobs) {
+        (Some(waiting), _) => format!("waiting: {waiting}"),
+        (None, (done, asked)) if asked > 1 => {
+            format!("{} {}/{asked}", progress.stage, done.min(asked))
+        }
         _ => progress.stage.clone(),
-    };
-    let time_left =
-        progress.seconds_left.map(|seconds| format!("up to {} left", duration(seconds)));
-    let parts = [Some(stage), progress.score.clone(), Some(spend(status)), time_left];
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
+    })
+}
+
+fn figures(status: &Status) -> String {
+    let time_left = status.progress.seconds_left.map(|seconds| {
+        // Seconds are noise in an estimate of minutes.
+        let step = if seconds > 120.0 { 60.0 } else { 1.0 };
+        format!("up to {} left", duration((seconds / step).ceil() * step))
+    });
+    let parts = [status.progress.score.clone(), Some(spend(status)), time_left];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use evolve_domain::Problem;
 use evolve_domain::agent_files::AgentFiles;
-use evolve_domain::id::RunId;
-use evolve_domain::run::{Openings, Submission};
+
+use evolve_domain::run::{Openings, Status, Submission};
 use evolve_domain::settings::Settings;
 
 use crate::budget::Prices;
@@ -56,13 +56,15 @@ pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
     new
 }
 
-pub fn check_change(run: &RunId, old: &Settings, new: &Settings) -> Result<(), Problem> {
+/// A run that never got past its set-up check has decided nothing, so anything in it may change.
+pub fn check_change(status: &Status, old: &Settings, new: &Settings) -> Result<(), Problem> {
     new.check()?;
-    if old.basis() == new.basis() {
-        return Ok(());
+    let changed = old.basis().into_iter().zip(new.basis()).find(|(old, new)| old != new);
+    match changed.filter(|_| status.has_begun()) {
+        None => Ok(()),
+        Some(((part, _), _)) => Err(Problem::new(
+            format!("{part} has changed since run `{}` began", status.run),
+            "change it back to resume, or start afresh with `harness-evolve run`, which reuses the rollouts that still apply",
+        )),
     }
-    Err(Problem::new(
-        format!("the agent's model, the scorer or [search] has changed since run `{run}` began"),
-        "change it back to resume, or start afresh with `harness-evolve run`, which reuses the rollouts that still apply",
-    ))
 }

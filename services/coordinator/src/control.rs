@@ -12,7 +12,6 @@ use evolve_domain::id::{HarnessId, RunId};
 use evolve_domain::run::{Openings, Resumption, State, Status, Stop, Submission};
 use evolve_store::{Lease, Store};
 
-use crate::budget::Slots;
 use crate::policy::Policies;
 use crate::session::{Services, Session};
 use crate::{admission, search};
@@ -59,7 +58,7 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn new(store: Store, bus: Arc<dyn Bus>, policies: Policies, ownership: Ownership) -> Self {
-        let services = Services { store, bus, slots: Arc::new(Slots::default()) };
+        let services = Services { store, bus, slots: Arc::default(), opening: Arc::default() };
         Self { services, policies, ownership, sessions: Arc::default() }
     }
 
@@ -139,7 +138,8 @@ impl Control for Coordinator {
             _ => {}
         }
         let settings = new.unwrap_or_else(|| (*old).clone());
-        admission::check_change(run, &old, &settings)?;
+        self.policies.find(&settings.search.policy)?;
+        admission::check_change(&status, &old, &settings)?;
         if self.live(run).is_some() {
             if settings.id() == status.settings {
                 return Ok(status);
@@ -157,7 +157,8 @@ impl Control for Coordinator {
         };
         store.put_settings(&settings).await?;
         store.raise_openings(&resumption.openings).await?;
-        if raised {
+        // New prices or output limits can also turn a no into a yes.
+        if settings.id() != status.settings {
             search::forget_refusals(store, &lease).await?;
         }
         let stored = store.status(run).await?;

@@ -17,6 +17,7 @@ use serde_json::json;
 const LONGEST_FEEDBACK: usize = 16_000;
 
 #[derive(Deserialize)]
+#[serde(expecting = "an object with a `score`")]
 struct Printed {
     score: Fraction,
     feedback: Option<String>,
@@ -48,8 +49,7 @@ pub async fn score(
             .await?;
 
     let broken = |what: String| {
-        let hint =
-            r#"it must print {"score": 0.0 to 1.0} and exit 0 on any answer; mend it and resume"#;
+        let hint = r#"it must print {"score": 0.0 to 1.0} and exit 0 on any answer"#;
         Problem::new(format!("the scorer `{command}` {what}\n{}", finished.stderr), hint)
     };
     if let Exit::Failed(how) = &finished.status {

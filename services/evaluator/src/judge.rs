@@ -7,7 +7,7 @@ use evolve_domain::settings::ScorerSettings;
 use evolve_domain::task::Task;
 use evolve_domain::text::{find_json, shorten};
 use evolve_model::Model;
-use evolve_worker::{Claim, Prompt};
+use evolve_worker::{Claim, Prompt, unreadable_judge};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -43,13 +43,7 @@ pub async fn score(
         }
         (grade, _) => Ok(grade),
     };
-    // The task is not named: it may be a test task, and this text is stored with the run.
-    let grade = JUDGE.ask(judge, claim, fill, read).await?.map_err(|why| {
-        Problem::new(
-            format!("the judge gave no grade that can be read: {why}"),
-            "use a stronger model under [models.judge], or raise its `max_output_tokens`",
-        )
-    })?;
+    let grade = JUDGE.ask(judge, claim, fill, read).await?.map_err(|why| unreadable_judge(&why))?;
     Ok(Score { value: grade.score, feedback: Some(grade.reason), ..Score::default() })
 }
 

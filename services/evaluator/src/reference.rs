@@ -3,9 +3,9 @@
 use evolve_domain::message::Interruption;
 use evolve_domain::task::Task;
 use evolve_domain::text::{find_json, words};
-use evolve_domain::trajectory::{Actor, Trajectory};
+use evolve_domain::trajectory::{Actor, Ending, Trajectory};
 use evolve_model::Model;
-use evolve_worker::{Claim, Prompt};
+use evolve_worker::{Claim, Prompt, unreadable_judge};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -29,13 +29,14 @@ pub async fn is_genuine(
     let said: usize = trajectory.actions().map(|(_, step)| words(&step.message.text()).len()).sum();
     let told = words(&task.answer().unwrap_or_default()).len();
     let used_a_tool = trajectory.steps.iter().any(|step| step.actor == Actor::Tool);
-    if !used_a_tool && said < told + FEWEST_WORDS_OF_REASONING {
+    if trajectory.ending != Ending::Answered
+        || !used_a_tool && said < told + FEWEST_WORDS_OF_REASONING
+    {
         return Ok(false);
     }
     let Some(judge) = judge else { return Ok(true) };
-    let fill = |room| json!({ "transcript": trajectory.without_instructions().transcript(room / 4, None) });
+    let fill = |room| json!({ "transcript": trajectory.transcript(room / 4, None) });
     let finding =
         VERIFY.ask(judge, claim, fill, |reply| Ok(find_json::<Finding>(reply)?.0)).await?;
-    // A task can do without a reference, so one that the judge cannot vouch for is dropped.
-    Ok(finding.is_ok_and(|finding| finding.genuine))
+    Ok(finding.map_err(|why| unreadable_judge(&why))?.genuine)
 }

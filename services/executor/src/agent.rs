@@ -14,10 +14,6 @@ use evolve_model::{Chat, Meter, Model};
 use crate::answer;
 use crate::memory::Memory;
 
-/// Output limits where one is needed and the user has set none.
-const LOCAL_REPLY_TOKENS: u32 = 256;
-const HOSTED_REPLY_TOKENS: u32 = 4_096;
-
 const FINAL_ANSWER: &str = "Final answer:";
 
 pub struct Agent {
@@ -47,10 +43,7 @@ impl Agent {
             messages: steps.iter().map(|step| step.message.clone()).collect(),
             choices: if is_reference { Vec::new() } else { self.files.rules.choices.clone() },
             seed: 0,
-            default_max_tokens: match assignment.model.local {
-                Some(_) => LOCAL_REPLY_TOKENS,
-                None => HOSTED_REPLY_TOKENS,
-            },
+            default_max_tokens: assignment.model.default_reply_tokens(),
         };
         let votes = if is_reference || assignment.model.is_deterministic() {
             1

@@ -1,24 +1,16 @@
 //! The quality gate's free checks. Each objection is worded for the proposer, who may revise.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::LazyLock;
+use std::collections::HashSet;
 
 use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example, prompt_bytes};
 use evolve_domain::harness::Harness;
 use evolve_domain::patch::{self, Change};
 use evolve_domain::settings::SearchSettings;
 use evolve_domain::task::Task;
-use evolve_domain::text::shorten;
+use evolve_domain::text::{placeholders, shorten};
 use evolve_store::Train;
-use regex::Regex;
 
 use crate::leaks::Quotes;
-
-/// `{{ name }}`, `${name}`, `{name}` and `%(name)s`.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$?\{[A-Za-z_][\w.]*\}|%\(\w+\)s")
-        .expect("the pattern is valid")
-});
 
 pub struct Patch<'a> {
     pub original: &'a Harness,
@@ -117,12 +109,6 @@ impl Patch<'_> {
 }
 
 fn check_placeholders(before: &str, after: &str) -> Result<(), String> {
-    let placeholders = |text| -> BTreeSet<String> {
-        PLACEHOLDER
-            .find_iter(text)
-            .map(|found| found.as_str().replace(char::is_whitespace, ""))
-            .collect()
-    };
     match placeholders(before).difference(&placeholders(after)).next() {
         Some(lost) => Err(format!("loses the placeholder {lost}: keep it")),
         None => Ok(()),

@@ -4,8 +4,9 @@ use evolve_domain::message::Interruption;
 use evolve_domain::score::Fraction;
 use evolve_domain::task::Task;
 use evolve_domain::text::{find_json, shorten};
+use evolve_domain::trajectory::Ending;
 use evolve_model::Model;
-use evolve_worker::{Claim, Prompt};
+use evolve_worker::{Claim, Prompt, unreadable_judge};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -34,7 +35,10 @@ pub async fn objection(
             REVIEW.ask(judge, claim, fill, |reply| Ok(find_json::<Review>(reply)?.0)).await?;
         let (path, limits) = (change.path, patch.limits);
         return Ok(Some(match review {
-            Err(why) => format!("the judge could not review {path}: {why}"),
+            Err(why) if why.ending == Ending::ContextOverflow => {
+                format!("the change to {path} is too long for the judge to read")
+            }
+            Err(why) => return Err(unreadable_judge(&why)),
             Ok(Review { leak, reason, .. }) if leak > limits.max_leak => {
                 format!("{path} leaks answers (score {}): {reason}", leak.get())
             }

@@ -2,6 +2,7 @@
 
 use evolve_domain::diagnosis::{Diagnosis, Failure, Severity};
 use evolve_domain::message::Interruption;
+use evolve_domain::settings::AGENT;
 use evolve_domain::text::{find_json, shorten};
 use evolve_worker::Prompt;
 use serde::Deserialize;
@@ -35,13 +36,13 @@ pub async fn diagnose(failure: Failure, context: &Context<'_>) -> Result<Diagnos
         severity: symptom::severity(symptom, &evidence.failed),
         cause: symptom::signature(symptom, &evidence.failed, scorer, labels.is_some()),
         hint: None,
-        divergence: evidence.divergence(),
     };
     let Some(model) = &context.model else { return Ok(plain) };
 
     let fill = |room: usize| {
         json!({
             "scoring": scorer.describe(),
+            "model": context.settings.models[AGENT].describe(),
             "instructions": shorten(&evidence.failed.trajectory.instructions(), room / 4),
             "failure": { "text": evidence.describe(room / 4), "reference": evidence.reference.is_some() },
         })

@@ -25,7 +25,7 @@ impl Evidence {
         Ok(Self { failed: read(failure.rollout).await?, reference })
     }
 
-    pub fn divergence(&self) -> Option<usize> {
+    fn divergence(&self) -> Option<usize> {
         self.failed.trajectory.first_divergence(self.reference.as_ref()?)
     }
 
@@ -33,6 +33,7 @@ impl Evidence {
     pub fn describe(&self, room: usize) -> String {
         let TrainRollout { task, trajectory, score } = &self.failed;
         let divergence = self.divergence();
+        let has_many_actions = trajectory.actions().count() > 1;
         let transcript =
             |run: &Trajectory, room| run.without_instructions().transcript(room, divergence);
         let context = json!({
@@ -41,7 +42,7 @@ impl Evidence {
             "score": (score.value.get() * 100.0).round() / 100.0,
             "feedback": score.feedback.as_ref().map(|feedback| shorten(feedback, room / 8)),
             "reference": self.reference.as_ref().map(|reference| transcript(reference, room / 4)),
-            "divergence": divergence.map(|index| index + 1),
+            "divergence": divergence.filter(|_| has_many_actions).map(|index| index + 1),
         });
         Prompt::render(include_str!("../prompts/failure.md"), &context)
     }

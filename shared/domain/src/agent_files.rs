@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Problem;
 use crate::harness::Harness;
 use crate::id::UnitId;
+use crate::problem::closest;
 use crate::settings::parse_toml;
 use crate::task::Task;
 
@@ -15,6 +16,9 @@ pub const INSTRUCTIONS: &str = "AGENTS.md";
 pub const RULES: &str = "agent.toml";
 /// The example memory: one [`Example`] a line.
 pub const EXAMPLES: &str = "examples.jsonl";
+
+/// The agent reads no others.
+pub const ALL: [&str; 3] = [INSTRUCTIONS, RULES, EXAMPLES];
 
 const MOST_VOTES: u32 = 9;
 const MOST_EXAMPLES_SHOWN: usize = 32;
@@ -70,7 +74,11 @@ impl AgentFiles {
     /// A problem's message starts with the name of the file.
     pub fn read(harness: &Harness) -> Result<Self, Problem> {
         let instructions = text_of(harness, INSTRUCTIONS)?.ok_or_else(|| {
-            let hint = format!("put the agent's instructions in a file named {INSTRUCTIONS}");
+            let hint = match closest(INSTRUCTIONS, harness.files().keys().map(|path| path.as_str()))
+            {
+                Some(other) => format!("rename {other}, if it holds the agent's instructions"),
+                None => format!("put the agent's instructions in a file named {INSTRUCTIONS}"),
+            };
             Problem::new(format!("{INSTRUCTIONS} is missing"), hint)
         })?;
         let rules: Rules = parse_toml(RULES, text_of(harness, RULES)?.unwrap_or_default())?;

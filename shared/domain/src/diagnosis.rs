@@ -41,8 +41,6 @@ pub struct Diagnosis {
     pub severity: Severity,
     pub cause: String,
     pub hint: Option<String>,
-    /// The index of the first step that departs from the reference.
-    pub divergence: Option<usize>,
 }
 
 /// Failures with one cause.

@@ -13,6 +13,13 @@ pub const MAX_FILES: usize = 2_000;
 pub const MAX_BYTES: usize = 64 << 20;
 const MAX_PATH_BYTES: usize = 512;
 
+/// Whether a file or folder of this name is never part of a harness: secrets, and what tools leave.
+pub fn is_left_out(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    [".git", ".harness-evolve", ".ds_store", ".env", "__pycache__"].contains(&name.as_str())
+        || name.starts_with(".env.")
+}
+
 /// A relative path with `/` separators that cannot leave its folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -29,7 +36,8 @@ impl TryFrom<String> for FilePath {
 
     fn try_from(path: String) -> Result<Self, String> {
         let plain = |part: &str| {
-            !["", ".", "..", ".git"].contains(&part.to_ascii_lowercase().as_str())
+            !["", ".", ".."].contains(&part)
+                && !is_left_out(part)
                 && part.len() <= 255
                 && !part.contains(|c: char| c == '\\' || c.is_control())
         };

@@ -43,6 +43,7 @@ pub enum Stop {
     NoProgress,
     /// The proposer has nothing left to try.
     Exhausted,
+    NoUsablePatch,
     /// No harness can beat the best one on validation.
     Perfect,
     NothingPasses,
@@ -55,6 +56,7 @@ impl Stop {
             Self::Epochs => "it finished its epochs",
             Self::NoProgress => "validation stopped improving",
             Self::Exhausted => "the proposer had nothing left to try",
+            Self::NoUsablePatch => "the proposer kept giving nothing that could be tried",
             Self::Perfect => "every validation task passes",
             Self::NothingPasses => "no harness scored on any task",
         }
@@ -173,6 +175,11 @@ impl Status {
             findings: Findings::default(),
             tests_opened: 0,
         }
+    }
+
+    /// Whether it got past the check of its set-up.
+    pub fn has_begun(&self) -> bool {
+        !self.findings.log.is_empty() || self.spent.rollouts > 0
     }
 
     pub fn test(&self) -> Option<&TestResult> {

@@ -1,13 +1,24 @@
 //! Reading and trimming what people and models write.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
+use unicode_normalization::UnicodeNormalization;
 
-/// Lower case with single spaces: the form in which two inputs count as duplicates.
+/// A number as people write it: `1,234.5`, `-$5`, `.5`, `1e3` or `3/4`. A minus sign counts only where
+/// it cannot be a hyphen, and digits inside a word do not count.
+pub const NUMBER: &str = concat!(
+    r"(?:(?-u:\B)[-−][$€£]?)?",
+    r"(?-u:\b(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\B\.\d+)",
+    r"(?-u:[eE][-+]?\d+|/\d+)?",
+);
+
+/// Lower case, single spaces and composed accents: the form in which two inputs are duplicates.
 pub fn fold(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect()
 }
 
 /// The text's words in lower case, without punctuation. `card_arrival` is two words.
@@ -70,6 +81,18 @@ pub fn labels_chosen<'a>(reply: &str, labels: &'a [String]) -> Vec<&'a str> {
 pub fn last_match<'a>(pattern: &regex::Regex, text: &'a str) -> Option<&'a str> {
     let found = pattern.captures_iter(text).last()?;
     found.get(1).or(found.get(0)).map(|found| found.as_str())
+}
+
+/// Each `{{ name }}`, `${name}`, `{name}` and `%(name)s`, without its spaces.
+pub fn placeholders(text: &str) -> BTreeSet<String> {
+    static PLACEHOLDER: LazyLock<regex::Regex> = LazyLock::new(|| {
+        let pattern = r"\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$?\{[A-Za-z_][\w.]*\}|%\(\w+\)s";
+        regex::Regex::new(pattern).expect("the pattern is valid")
+    });
+    PLACEHOLDER
+        .find_iter(text)
+        .map(|found| found.as_str().replace(char::is_whitespace, ""))
+        .collect()
 }
 
 /// Where `token` first stands in `text` with no letter or digit touching it.

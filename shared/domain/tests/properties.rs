@@ -18,10 +18,12 @@ fn path(name: &str) -> FilePath {
 }
 
 fn files() -> impl Strategy<Value = Files> {
-    let file = (prop::collection::vec(any::<u8>(), 0..40), any::<bool>()).prop_map(|(bytes, executable)| File {
-        bytes: bytes.into(),
-        mode: if executable { Mode::Executable } else { Mode::Regular },
-    });
+    let file = (prop::collection::vec(any::<u8>(), 0..40), any::<bool>()).prop_map(
+        |(bytes, executable)| File {
+            bytes: bytes.into(),
+            mode: if executable { Mode::Executable } else { Mode::Regular },
+        },
+    );
     prop::collection::btree_map("([a-c]/){0,2}[x-z]\\.é".prop_map(|name| path(&name)), file, 0..6)
 }
 

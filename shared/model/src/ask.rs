@@ -10,6 +10,24 @@ use crate::{Chat, Meter, Model};
 const TRIES: u64 = 3;
 const QUOTED_BYTES: usize = 2_000;
 
+/// Why a model gave nothing that can be used.
+#[derive(Debug)]
+pub struct Unusable {
+    pub why: String,
+    /// How the last reply ended.
+    pub ending: Ending,
+    reply: String,
+}
+
+impl std::fmt::Display for Unusable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.reply.trim() {
+            "" => f.write_str(&self.why),
+            reply => write!(f, "{}; it said {:?}", self.why, shorten(reply, 160)),
+        }
+    }
+}
+
 impl Model {
     /// Asks until `read` accepts a whole reply, telling the model what was wrong with each one
     /// that it does not. The inner error is the last such complaint.
@@ -20,15 +38,13 @@ impl Model {
         default_max_tokens: u32,
         meter: &dyn Meter,
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
-    ) -> Result<Result<T, String>, Interruption> {
+    ) -> Result<Result<T, Unusable>, Interruption> {
         let messages =
             vec![Message::new(Speaker::System, system), Message::new(Speaker::User, user)];
         let mut chat = Chat { messages, choices: Vec::new(), seed: 0, default_max_tokens };
-        let mut complaint = String::new();
-        for seed in 0..TRIES {
-            chat.seed = seed;
+        loop {
             let reply = self.chat(&chat, meter).await?;
-            complaint = match reply.ending {
+            let why = match reply.ending {
                 Ending::Answered => match read(&reply.text) {
                     Ok(value) => return Ok(Ok(value)),
                     Err(complaint) => complaint,
@@ -39,12 +55,17 @@ impl Model {
                 Ending::NoAnswer => "the reply was empty".into(),
                 ending => {
                     let detail = reply.error.map(|error| format!(": {error}")).unwrap_or_default();
-                    return Ok(Err(format!("{}{detail}", ending.describe())));
+                    format!("{}{detail}", ending.describe())
                 }
             };
-            chat.messages.extend(correction(&reply.text, &complaint));
+            chat.seed += 1;
+            if chat.seed == TRIES
+                || matches!(reply.ending, Ending::ContextOverflow | Ending::Refused)
+            {
+                return Ok(Err(Unusable { why, ending: reply.ending, reply: reply.text }));
+            }
+            chat.messages.extend(correction(&reply.text, &why));
         }
-        Ok(Err(complaint))
     }
 }
 

@@ -76,10 +76,12 @@ fn locate(program: &str, folder: &Path) -> Result<PathBuf, Problem> {
                 format!("run `chmod +x {program}`, or put its interpreter first in `command`"),
             )
         } else {
-            Problem::new(
-                format!("cannot find the program `{program}`"),
-                "install it, or give its path in `command`",
-            )
+            let hint = if program.contains(' ') {
+                "give each argument as an item of its own in `command`"
+            } else {
+                "install it, or give its path in `command`"
+            };
+            Problem::new(format!("cannot find the program `{program}`"), hint)
         }
     })
 }

@@ -58,7 +58,8 @@ impl Store {
 
     /// Brings the schema up to date. Only the coordinator's database user needs the right to.
     pub async fn migrate(&self) -> Result<()> {
-        let scripts = if self.ballast.is_some() { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
+        let is_sqlite = self.pool.connect_options().database_url.scheme() == "sqlite";
+        let scripts = if is_sqlite { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
         let migrations = scripts.iter().zip(1..).map(|(script, version)| {
             Migration::new(
                 version,

@@ -1,7 +1,7 @@
 //! A worker's hold on one job, and its line to the coordinator.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
+
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ impl Claim {
 
     /// Renews the hold. A refusal does not abort the call in flight, which is paid for: a
     /// cancelled job ends when it next asks for money.
-    pub(crate) async fn keep(&self) -> Infallible {
+    pub(crate) async fn keep(self) {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
             let _ = self.call_once(&Hold).await;

@@ -5,7 +5,7 @@ use evolve_domain::message::Interruption;
 use evolve_domain::settings::Settings;
 use evolve_domain::text;
 use evolve_domain::trajectory::Ending;
-use evolve_model::{Model, Models};
+use evolve_model::{Model, Models, Unusable};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
@@ -28,6 +28,12 @@ pub async fn model_for(
     }
 }
 
+/// A judge that cannot be read has an outage. Nothing is scored, passed or rejected in its name.
+pub fn unreadable_judge(unusable: &Unusable) -> Interruption {
+    let hint = "use a stronger model as [models.judge], or raise its `max_output_tokens`";
+    Problem::new(format!("the judge's reply cannot be read: {unusable}"), hint).into()
+}
+
 /// A template: the system message, a line `{# user #}`, then the user message. Text from tasks and
 /// models goes through the filter `quote`, which fences it so that it stays data.
 pub struct Prompt {
@@ -45,24 +51,21 @@ impl Prompt {
         claim: &Claim,
         fill: impl Fn(usize) -> C,
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
-    ) -> Result<Result<T, String>, Interruption> {
+    ) -> Result<Result<T, Unusable>, Interruption> {
         let (system, user) =
             self.template.split_once("{# user #}").expect("a prompt has two parts");
-        let mut answer = Err(String::new());
-        for room in ROOM {
+        let mut rooms = ROOM.into_iter().peekable();
+        loop {
             let [system, user] = {
-                let context = fill(room);
+                let context = fill(rooms.next().expect("the last room returns"));
                 [system, user].map(|part| Self::render(part, &context))
             };
-            answer = model.ask(&system, &user, self.reply_tokens, claim, &read).await?;
-            if !answer
-                .as_ref()
-                .is_err_and(|why| why.starts_with(Ending::ContextOverflow.describe()))
-            {
-                break;
+            match model.ask(&system, &user, self.reply_tokens, claim, &read).await? {
+                Err(Unusable { ending: Ending::ContextOverflow, .. }) if rooms.peek().is_some() => {
+                }
+                answer => return Ok(answer),
             }
         }
-        Ok(answer)
     }
 
     /// Fills in one of our own templates.

@@ -19,7 +19,7 @@ pub async fn apply(args: ApplyArgs) -> Result<(), Problem> {
     let project = args.which.project();
     let folder = project.config()?.harness;
     let fetch = async |backend: &Backend| {
-        let status = args.which.find(backend).await?;
+        let status = args.which.find(backend, Status::has_begun).await?;
         check_verdict(&status, args.unproven)?;
         Ok::<_, Problem>((super::harnesses(backend, &status).await?, status))
     };
@@ -34,7 +34,14 @@ pub async fn apply(args: ApplyArgs) -> Result<(), Problem> {
             terminal::print(&format!("Committed run {} to the new branch {name}", status.run));
         }
         None => {
-            in_place(&folder, &changes)?;
+            if in_place(&folder, &changes)? == 0 {
+                terminal::print(&format!(
+                    "Run {} is already applied to {}",
+                    status.run,
+                    folder.display()
+                ));
+                return Ok(());
+            }
             terminal::print(&format!("Applied run {} to {}", status.run, folder.display()));
         }
     }
@@ -53,8 +60,8 @@ fn check_verdict(status: &Status, unproven: bool) -> Result<(), Problem> {
     let run = &status.run;
     if status.findings.best.is_none() {
         return Err(Problem::new(
-            format!("run `{run}` has no candidate to apply"),
-            format!("`harness-evolve show {run}` says why"),
+            format!("run `{run}` has no candidate to apply\n{}", wording::summary(status)[0]),
+            "`harness-evolve runs` lists the others",
         ));
     }
     if status.verdict() != Some(Verdict::Improved) && !unproven {
@@ -68,8 +75,8 @@ fn check_verdict(status: &Status, unproven: bool) -> Result<(), Problem> {
 }
 
 /// Every file is checked before any is written. One that is already patched is fine, so an
-/// interrupted `apply` can be repeated.
-fn in_place(folder: &Path, changes: &[Change]) -> Result<(), Problem> {
+/// interrupted `apply` can be repeated. Returns how many files it changed.
+fn in_place(folder: &Path, changes: &[Change]) -> Result<usize, Problem> {
     let is_touched = |path: &Path| {
         changes.iter().any(|change| folder.join(change.path.as_str()).starts_with(path))
     };
@@ -86,18 +93,18 @@ fn in_place(folder: &Path, changes: &[Change]) -> Result<(), Problem> {
             "merge by hand from `harness-evolve show --diff`, or start a new run",
         ));
     }
-    let (deleted, written): (Vec<&Change>, _) = changes
+    let (deleted, written): (Vec<&Change>, Vec<_>) = changes
         .iter()
         .filter(|change| !is_at(change, change.after))
         .partition(|change| change.after.is_none());
-    for change in deleted.into_iter().chain(written) {
+    for change in deleted.iter().chain(&written) {
         let path = folder.join(change.path.as_str());
         match change.after {
             Some(file) => write_file(&path, file)?,
             None => fs::remove_file(&path).map_err(failed("delete", &path))?,
         }
     }
-    Ok(())
+    Ok(deleted.len() + written.len())
 }
 
 fn commit_message(status: &Status) -> String {

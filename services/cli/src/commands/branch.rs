@@ -21,7 +21,11 @@ pub fn commit(
     let index = scratch.path().join("index");
     let git = |arguments: &[&str], stdin: &[u8]| git(folder, &index, arguments, stdin);
 
-    git(&["read-tree", "HEAD"], b"")?;
+    let needs_a_commit = |problem| Problem {
+        hint: "commit the harness to git first, or apply in place, without --branch".into(),
+        ..problem
+    };
+    git(&["read-tree", "HEAD"], b"").map_err(needs_a_commit)?;
     let prefix = git(&["rev-parse", "--show-prefix"], b"")?;
     for change in changes {
         let path = change.path.as_str();
@@ -53,7 +57,10 @@ pub fn commit(
     }
     let commit =
         git(&["commit-tree", &git(&["write-tree"], b"")?, "-p", "HEAD"], message.as_bytes())?;
-    git(&["branch", "--", branch, &commit], b"").map(drop)
+    git(&["branch", "--", branch, &commit], b"").map(drop).map_err(|problem| Problem {
+        hint: "give another name, with --branch NAME".into(),
+        ..problem
+    })
 }
 
 fn git(folder: &Path, index: &Path, arguments: &[&str], stdin: &[u8]) -> Result<String, Problem> {

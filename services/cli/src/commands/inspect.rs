@@ -58,9 +58,12 @@ fn cells(status: &Status) -> [String; 5] {
 
 pub async fn show(args: ShowArgs) -> Result<(), Problem> {
     let describe = async |backend: &Backend| {
-        let status = args.which.find(backend).await?;
+        let status = args.which.find(backend, Status::has_begun).await?;
         if args.diff {
             let [original, best] = super::harnesses(backend, &status).await?;
+            if original == best {
+                terminal::note("The run has no candidate, so there is no difference");
+            }
             terminal::print_verbatim(&patch::diff(&original, &best));
         } else if args.json {
             let mut object = report::json(&status);

@@ -34,7 +34,12 @@ impl WhichRun {
         self.place.server.url.as_ref()
     }
 
-    async fn find(&self, backend: &Backend) -> Result<Status, Problem> {
+    /// With no run named, the latest that `is_wanted`, or failing that the latest.
+    async fn find(
+        &self,
+        backend: &Backend,
+        is_wanted: fn(&Status) -> bool,
+    ) -> Result<Status, Problem> {
         let project = self.project();
         let run = match self.run.as_ref().filter(|_| self.as_path().is_none()) {
             Some(run) => Some(run.parse::<RunId>().map_err(|_| {
@@ -44,7 +49,13 @@ impl WhichRun {
                 )
             })?),
             None if self.server().is_some() => project.latest_remote_run(),
-            None => backend.control.runs().await?.into_iter().next().map(|status| status.run),
+            None => {
+                let runs = backend.control.runs().await?;
+                runs.iter()
+                    .find(|status| is_wanted(status))
+                    .or(runs.first())
+                    .map(|status| status.run.clone())
+            }
         };
         let status = backend.control.status(&run.ok_or_else(|| project.has_no_runs())?).await?;
         Ok(backend.as_it_stands(status))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use evolve_domain::Problem;
 use evolve_domain::id::RunId;
-use evolve_domain::run::{Resumption, State, Status};
+use evolve_domain::run::{Resumption, State, Status, Stop};
 use evolve_domain::verdict::Verdict;
 use url::Url;
 
@@ -16,7 +16,8 @@ use crate::report::{self, OutputFolder, wording};
 use crate::terminal::{self, Interrupts};
 
 pub async fn run(args: RunArgs) -> Result<(), Problem> {
-    let (project, server) = (Project::at(&args.path), args.server.url.as_ref());
+    let (project, server) =
+        (Project::at(args.project.as_ref().unwrap_or(&args.path)), args.server.url.as_ref());
     let config = project.config()?;
     let work = async |backend: &Backend| {
         let submission = project.submission(&config)?;
@@ -40,7 +41,7 @@ pub async fn resume(args: ResumeArgs) -> Result<(), Problem> {
     let (project, server) = (args.which.project(), args.which.server());
     let config = project.config()?;
     let work = async |backend: &Backend| {
-        let before = args.which.find(backend).await?;
+        let before = args.which.find(backend, |_| true).await?;
         let follower =
             Follower::new(backend, &project, &config, server, &args.output, &before.run)?;
         let resumption =
@@ -87,19 +88,30 @@ impl<'a> Follower<'a> {
     }
 
     async fn see_through(mut self, status: Status, logged: Vec<String>) -> Result<(), Problem> {
+        self.folder.forget_result();
         let status = self.follow(status, Progress::after(logged)).await?;
         let recorded = self.record_openings(&status).await;
         if let State::Paused { cause } = &status.state {
             if self.json {
                 terminal::print_verbatim(&format!("{}\n", report::json(&status)));
             }
-            if status.spent.accounts.values().any(|account| account.calls > 0) {
-                let (spend, resume) = (wording::spend(&status), self.command("resume", &status));
+            let resume = format!("`{}`", self.command("resume", &status));
+            if status.has_begun() {
                 terminal::note(&format!(
-                    "Paused at {spend}. Nothing is lost: `{resume}` goes on from here"
+                    "Paused at {}. All that was paid for is stored",
+                    wording::spend(&status)
                 ));
             }
-            return Err(cause.clone());
+            let hint = match cause.hint.replace("`harness-evolve resume`", &resume) {
+                hint if hint.contains("harness-evolve")
+                    || hint.contains("new run")
+                    || !status.has_begun() =>
+                {
+                    hint
+                }
+                hint => format!("{hint}; then go on with {resume}"),
+            };
+            return Err(Problem { hint, ..cause.clone() });
         }
         recorded?;
         let [original, best] = super::harnesses(self.backend, &status).await?;
@@ -172,6 +184,9 @@ impl<'a> Follower<'a> {
             lines.push(format!("Apply   {}", self.command("apply", status)));
         } else if status.findings.best.is_some() {
             lines.push(format!("Best    {} (unproven)", self.folder.path("best").display()));
+        }
+        if matches!(status.state, State::Finished { stop: Stop::Budget, .. }) {
+            lines.push(format!("More    raise [budget], then {}", self.command("resume", status)));
         }
         lines.join("\n  ").replace("\n  \n", "\n\n")
     }

@@ -85,15 +85,16 @@ fn read_text(path: &Path) -> Result<String, Problem> {
 
 fn anchor(settings: &mut Settings, folder: &Path) -> Result<(), Problem> {
     if let Some(command) = &mut settings.scorer.command {
-        anchor_command(command, folder).map_err(|problem| problem.at("[scorer]"))?;
+        anchor_command(command, folder, &[]).map_err(|problem| problem.at("[scorer]"))?;
         settings.scorer.folder = Some(folder.to_owned());
     }
     if let Some(command) = &mut settings.proposer.command {
-        anchor_command(command, folder).map_err(|problem| problem.at("[proposer]"))?;
+        anchor_command(command, folder, &PROPOSERS_OWN)
+            .map_err(|problem| problem.at("[proposer]"))?;
     }
     for (name, model) in &mut settings.models {
         let command = model.command.as_deref_mut().unwrap_or_default();
-        let mut sources = anchor_command(command, folder)
+        let mut sources = anchor_command(command, folder, &[])
             .map_err(|problem| problem.at(format!("[models.{name}]")))?;
         if let Some(local) = model.local.as_mut().filter(|local| folder.join(local).is_dir()) {
             sources.push(folder.join(&local));
@@ -108,12 +109,16 @@ fn anchor(settings: &mut Settings, folder: &Path) -> Result<(), Problem> {
 
 /// A command may start in a fresh folder, so words that name the project's files become their full
 /// paths. Returns those.
-fn anchor_command(words: &mut [String], folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+fn anchor_command(
+    words: &mut [String],
+    folder: &Path,
+    laid_out: &[&str],
+) -> Result<Vec<PathBuf>, Problem> {
     let mut files = Vec::new();
     let mut follows_an_option = false;
     for (index, word) in words.iter_mut().enumerate() {
         let path = folder.join(word.trim_start_matches("./"));
-        let is_laid_out = PROPOSERS_OWN.iter().any(|name| path.starts_with(folder.join(name)));
+        let is_laid_out = laid_out.iter().any(|name| path.starts_with(folder.join(name)));
         let is_script =
             path.extension().is_some_and(|kind| SCRIPTS.iter().any(|script| kind == *script))
                 && !word.contains([' ', '='])

@@ -104,7 +104,7 @@ impl Project {
         if !config.harness.is_dir() {
             return Err(Problem::new(
                 format!(
-                    "{}: the harness {} is not a folder",
+                    "{}: there is no folder `{}`",
                     self.config.display(),
                     config.harness.display()
                 ),

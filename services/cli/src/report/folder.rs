@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
 use evolve_domain::harness::{File, Harness};
+use evolve_domain::id::Digest;
 use evolve_domain::patch;
 use evolve_domain::run::Status;
 use evolve_domain::verdict::Verdict;
 use evolve_files::{failed, write_file, write_harness};
 
+/// Holds the fingerprint of each harness that was written here, and so may be replaced.
 const MARKER: &str = ".harness-evolve-output";
 const FOLDERS: [&str; 2] = ["harness", "best"];
-const FILES: [&str; 3] = ["best.diff", "report.md", "result.json"];
+const RESULT: &str = "result.json";
+const FILES: [&str; 3] = ["best.diff", "report.md", RESULT];
 
 pub fn is_output_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
@@ -42,8 +45,18 @@ impl OutputFolder {
         if let Some(taken) = taken.filter(|_| !is_output_folder(&folder)) {
             return refuse(format!("{} exists, and is not from an earlier run", taken.display()));
         }
-        write_file(&folder.join(MARKER), &File::from_text(""))?;
+        let written = fs::read_to_string(folder.join(MARKER)).unwrap_or_default();
+        let is_edited = |path: &PathBuf| path.exists() && !written.contains(&fingerprint(path));
+        if let Some(edited) = FOLDERS.iter().map(|name| folder.join(name)).find(is_edited) {
+            return refuse(format!("{} has been edited since a run wrote it", edited.display()));
+        }
+        write_file(&folder.join(MARKER), &File::from_text(written))?;
         Ok(Self(folder))
+    }
+
+    /// So that a run that pauses is not taken to have the last one's verdict.
+    pub fn forget_result(&self) {
+        let _ = fs::remove_file(self.path(RESULT));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -62,6 +75,11 @@ impl OutputFolder {
             let aside = tempfile::tempdir_in(&self.0).map_err(failed("write in", &self.0))?;
             let (new, path) = (aside.path().join("new"), self.path(name));
             write_harness(&new, harness)?;
+            let written = fs::read_to_string(self.path(MARKER)).unwrap_or_default();
+            write_file(
+                &self.path(MARKER),
+                &File::from_text(format!("{written}{}\n", fingerprint(&new))),
+            )?;
             if path.exists() {
                 fs::rename(&path, aside.path().join("old")).map_err(failed("replace", &path))?;
             }
@@ -77,4 +95,15 @@ impl OutputFolder {
             .zip(texts)
             .try_for_each(|(name, text)| write_file(&self.path(name), &File::from_text(text)))
     }
+}
+
+/// A digest of every file's name and bytes, those that a harness leaves out included.
+fn fingerprint(folder: &Path) -> String {
+    let entries =
+        walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_name() != ".DS_Store").map(|entry| {
+        let name = entry.path().strip_prefix(folder).map(|name| name.display().to_string()).ok();
+        (name, fs::read(entry.path()).ok().map(|bytes| Digest::of_bytes(&bytes)))
+    });
+    Digest::of(&files.collect::<Vec<_>>()).to_string()
 }

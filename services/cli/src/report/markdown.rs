@@ -21,11 +21,19 @@ pub fn report(status: &Status, original: &Harness, best: &Harness) -> String {
     if let Some(test) = status.test() {
         let result = &test.conclusion;
         blocks.push(format!(
-            "The final test ran both harnesses afresh, with {} of each on each task, and gave p = {:.2e}. \
+            "The final test ran both harnesses afresh, with {} of each on each task, and gave {}. \
              It could have found a gain of about {:.0} points or more. \
              A regression on up to {:.1}% of tasks could have gone unseen.",
-            if test.repeats == 1 { "one rollout".to_owned() } else { format!("{} rollouts", test.repeats) },
-            result.p_value,
+            if test.repeats == 1 {
+                "one rollout".to_owned()
+            } else {
+                format!("{} rollouts", test.repeats)
+            },
+            if result.p_value < 1e-4 {
+                "p < 0.0001".to_owned()
+            } else {
+                format!("p = {:.4}", result.p_value)
+            },
             100.0 * result.detectable_gain,
             100.0 * result.missed_regression_rate,
         ));

@@ -45,7 +45,7 @@ fn test_lines(test: &TestResult) -> Vec<String> {
     )];
     if result.verdict == Verdict::Inconclusive {
         let gain = 100.0 * result.detectable_gain;
-        lines.push(format!("This test could show only a gain of about {gain:.0} points or more; more tasks would sharpen it"));
+        lines.push(format!("This test could show only a gain of about {gain:.0} points or more; more tasks, or the budget to run them, would sharpen it"));
     }
     if test.test_reused {
         lines.push("An earlier run had opened these test tasks, so the bar was higher; add tasks for a fresh test".to_owned());

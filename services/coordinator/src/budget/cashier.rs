@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolve_domain::id::Digest;
 use evolve_domain::message::{Interruption, Reserve, Settle, Ticket, Token};
-use evolve_domain::money::Usd;
+
 use evolve_domain::settings::Settings;
 use evolve_store::{Lease, Store};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -82,26 +82,16 @@ impl Cashier {
             {
                 let mut unsettled = self.unsettled.lock().unwrap();
                 let mut ledger = self.ledger();
-                let fits = |committed: Usd| {
-                    call.worst == Usd::ZERO
-                        || ledger.usd_limit().is_none_or(|limit| committed + call.worst <= limit)
-                };
                 if unsettled.contains_key(&call.ticket) {
                     return Ok(());
-                } else if ledger.is_out_of_time() {
-                    return Err(Interruption::OverBudget);
-                } else if fits(ledger.usd()) {
+                }
+                if ledger.admits(call)? {
                     ledger.reserve(call);
                     unsettled.insert(
                         call.ticket,
                         OpenCall { call: call.clone(), caller: Some((caller, slot)) },
                     );
                     return Ok(());
-                }
-                // Calls in flight may yet cost less than their worst.
-                let in_flight = unsettled.values().filter(|open| open.caller.is_some());
-                if !fits(ledger.usd() - in_flight.map(|open| open.call.worst).sum()) {
-                    return Err(Interruption::OverBudget);
                 }
             }
             call_ended.await;
@@ -128,7 +118,9 @@ impl Cashier {
     /// Frees the slots of a worker that is gone. Its reservations stay.
     pub fn abandon(&self, caller: Token) {
         for open in self.unsettled.lock().unwrap().values_mut() {
-            open.caller.take_if(|(token, _)| *token == caller);
+            if open.caller.take_if(|(token, _)| *token == caller).is_some() {
+                self.ledger().land(&open.call);
+            }
         }
         self.call_ended.notify_waiters();
     }
@@ -136,8 +128,12 @@ impl Cashier {
     fn close(&self, settle: &Settle) -> bool {
         let mut unsettled = self.unsettled.lock().unwrap();
         let Some(open) = unsettled.remove(&settle.ticket) else { return false };
+        let mut ledger = self.ledger();
+        if open.caller.is_some() {
+            ledger.land(&open.call);
+        }
         if let Some(usage) = settle.usage {
-            self.ledger().settle(&open.call, usage);
+            ledger.settle(&open.call, usage);
         }
         self.call_ended.notify_waiters();
         true

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use evolve_domain::Problem;
 use evolve_domain::id::{HarnessId, JobKey, RolloutKey};
-use evolve_domain::message::Reserve;
+use evolve_domain::message::{Interruption, Reserve};
 use evolve_domain::money::{Usage, Usd};
 use evolve_domain::run::{AccountSpend, Spent};
 use evolve_domain::settings::{Budget, Settings};
 use evolve_store::Books;
 
+use super::pace::Pace;
 use super::quota::Quota;
 use super::{Costs, Prices};
 use crate::final_test::TestSize;
@@ -29,6 +31,9 @@ pub struct Ledger {
     /// The most by which a rollout's reservation has passed its cost. The last call of the final
     /// test needs this much more than it will spend.
     headroom: Usd,
+    /// The reservations of calls that are being made, which may yet cost less.
+    in_flight: Usd,
+    pub pace: Pace,
     earlier_time: Duration,
     since: Instant,
 }
@@ -44,6 +49,8 @@ impl Ledger {
             costs: Costs::default(),
             test_to_come: None,
             headroom: Usd::ZERO,
+            in_flight: Usd::ZERO,
+            pace: Pace::default(),
             earlier_time: Duration::try_from_secs_f64(earlier.seconds).unwrap_or_default(),
             since: Instant::now(),
         }
@@ -59,13 +66,38 @@ impl Ledger {
         }
     }
 
-    /// What is settled, and the worst case of what is not.
-    pub fn usd(&self) -> Usd {
-        self.accounts.values().map(|account| account.usd).sum()
+    /// What is settled, and the worst case of the calls whose cost will never be known.
+    fn usd(&self) -> Usd {
+        self.accounts.values().map(|account| account.usd).sum::<Usd>() - self.in_flight
+    }
+
+    /// Whether a call may be sent now, or must wait for calls in flight to cost less than their worst.
+    pub fn admits(&self, call: &Reserve) -> Result<bool, Interruption> {
+        if self.is_out_of_time() {
+            return Err(Interruption::OverBudget);
+        }
+        let Some(limit) = self.usd_limit().filter(|_| call.worst > Usd::ZERO) else {
+            return Ok(true);
+        };
+        if self.usd() + call.worst <= limit {
+            return Ok(self.usd() + self.in_flight + call.worst <= limit);
+        }
+        // To call this "no gain" would hide that the search never began.
+        if self.proposals.paid() == 0 && self.prices.has_token_prices && call.worst > self.usd() {
+            let (account, worst, left) = (&call.account, call.worst, limit - self.usd());
+            return Err(Problem::new(
+                format!(
+                    "one call of the {account} could cost {worst}, and the search has {left} left"
+                ),
+                "raise `usd` under [budget], or lower that model's `max_output_tokens`",
+            )
+            .into());
+        }
+        Err(Interruption::OverBudget)
     }
 
     /// What may be spent in all, for now.
-    pub fn usd_limit(&self) -> Option<Usd> {
+    fn usd_limit(&self) -> Option<Usd> {
         let cap = self.budget.usd?;
         let Some(test) = self.test_to_come else { return Some(cap) };
         let share = cap.scaled(TEST_SHARE);
@@ -144,12 +176,11 @@ impl Ledger {
             .and_then(|cap| (cap - self.usd() - self.headroom).nanos().checked_div(pair.nanos()));
         let by_count =
             self.budget.rollout_cap().map(|cap| cap.saturating_sub(self.rollouts.taken()) / 2);
-        // The pace so far includes diagnosing and proposing, so it errs on the slow side.
-        let pace = self.rollouts.paid() as f64 / self.elapsed().as_secs_f64();
+        // A pair is two rollouts, and a third is the margin.
         let by_time = self
             .time_left()
-            .filter(|_| pace > 0.0)
-            .map(|left| (left.as_secs_f64() * pace / 3.0) as u64);
+            .zip(self.pace.seconds_a_rollout())
+            .map(|(left, each)| (left.as_secs_f64() / each / 3.0) as u64);
         by_usd
             .map(i64::unsigned_abs)
             .into_iter()
@@ -175,6 +206,12 @@ impl Ledger {
         let account = self.accounts.entry(call.account.clone()).or_default();
         account.calls += 1;
         account.usd += call.worst;
+        self.in_flight += call.worst;
+    }
+
+    /// The call is over, or its worker is lost. It costs its worst until it is settled.
+    pub fn land(&mut self, call: &Reserve) {
+        self.in_flight -= call.worst;
     }
 
     pub fn settle(&mut self, call: &Reserve, usage: Usage) {

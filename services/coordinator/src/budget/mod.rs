@@ -2,6 +2,7 @@
 
 mod cashier;
 mod ledger;
+mod pace;
 mod prices;
 mod quota;
 

@@ -14,6 +14,7 @@ pub struct Prices {
     pub declared_proposal: Usd,
     /// The accounts that a scored rollout is charged to by its tokens.
     pub by_tokens: Vec<String>,
+    pub has_token_prices: bool,
 }
 
 /// What each harness's scored rollouts have cost: their sum, and their number.
@@ -30,6 +31,7 @@ impl Prices {
         let by_tokens = models().filter(|(_, model)| model.is_priced_by_tokens());
         Self {
             declared_rollout: per_call.sum(),
+            has_token_prices: settings.models.values().any(|model| model.is_priced_by_tokens()),
             declared_proposal: settings.proposer.usd_per_call.unwrap_or_default(),
             by_tokens: by_tokens.map(|(name, _)| name.to_owned()).collect(),
         }

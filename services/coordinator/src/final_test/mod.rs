@@ -34,13 +34,29 @@ pub async fn conclude(
         return Ok(settle_on(session, stop, test.result.clone(), earlier));
     }
     let pairs = session.cashier.ledger().pairs_left([original, finalist]);
-    let plan = pool(session).await?.plan(finalist, pairs, stop).ok_or(Interruption::OverBudget)?;
+    let opening = session.opening.lock().await;
+    let plan = match pool(session).await?.plan(finalist, pairs, stop) {
+        Some(plan) => plan,
+        None if earlier.is_empty() => return Err(Interruption::OverBudget),
+        None => {
+            return Ok(stand_by(session, earlier, "what is left of the budget cannot pay for one"));
+        }
+    };
+    for result in earlier.iter().filter_map(|test| test.result.as_ref()) {
+        let (before, after) =
+            (100.0 * result.conclusion.baseline, 100.0 * result.conclusion.evolved);
+        session.log(format!(
+            "An earlier finalist of this run went {before:.0}% → {after:.0}% on {} held-out tasks",
+            result.tasks
+        ));
+    }
     if session.is_halted() {
         return Err(Interruption::Cancelled);
     }
     // A resumed test does not replay the search, so what that found is saved first.
     session.store.save_status(&session.lease, &session.status()).await?;
     session.store.open_test(&session.lease, earlier.len(), &plan).await?;
+    drop(opening);
     finish(session, &plan, earlier).await
 }
 
@@ -72,7 +88,7 @@ pub async fn finish(
             }));
         }
     }
-    let outcomes = session.rollouts(&rollouts).await?;
+    let outcomes = session.rollouts(&rollouts, 0).await?;
 
     let mut units: BTreeMap<UnitId, [Vec<f64>; 2]> = BTreeMap::new();
     for (rollout, outcome) in rollouts.iter().zip(outcomes) {
@@ -92,6 +108,14 @@ pub async fn finish(
     };
     session.store.conclude_test(&session.lease, earlier.len(), &result).await?;
     Ok(settle_on(session, plan.stop, Some(result), earlier))
+}
+
+/// Ends on the last of `earlier`, since no new test can be had.
+pub fn stand_by(session: &Session, earlier: &[FinalTest], why: &str) -> State {
+    let last = earlier.last().expect("the caller has an earlier test");
+    session.log(format!("There can be no new final test: {why}"));
+    session.update(|status| status.findings.best = Some(last.plan.finalist));
+    settle_on(session, last.plan.stop, last.result.clone(), earlier)
 }
 
 /// More budget never takes away a gain that this run has already proved.

@@ -12,6 +12,7 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
     let settings = run.settings();
     let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
     let mut train = run.train().to_vec();
+    let batch_size = affordable_batch_size(run).await?;
     let mut pool = vec![run.original(), run.best()];
     pool.dedup();
     let mut epochs_without_gain = 0;
@@ -19,9 +20,13 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
     for epoch in 0..settings.epochs {
         let start = run.best();
         train.shuffle(&mut rng);
-        let exhausted_on = run_epoch(run, epoch, &train, &mut pool).await;
-        // An epoch that the budget cut short is still validated, if that can be paid for.
-        let best_score = select(run, epoch, &pool).await;
+        let batches: Vec<_> = train.chunks(batch_size).collect();
+        let exhausted_on = match run_epoch(run, epoch, &batches, &mut pool).await {
+            Err(stop @ (Stop::Perfect | Stop::NothingPasses)) => return Ok(stop),
+            // An epoch that is cut short for any other reason is still validated.
+            ended => ended,
+        };
+        let best_score = select(run, epoch, &pool, start).await;
         let (exhausted_on, best_score) = (exhausted_on?, best_score?);
 
         if best_score == Some(1.0) {
@@ -42,32 +47,30 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
 async fn run_epoch(
     run: &Run,
     epoch: u32,
-    train: &[TrainTask],
+    batches: &[&[TrainTask]],
     pool: &mut Vec<HarnessId>,
 ) -> Result<Option<HarnessId>, Stop> {
     let settings = run.settings();
-    let batches: Vec<_> = train.chunks(settings.batch_size).collect();
+    // A validated harness is only ever replaced by another, so one more validation is kept in hand.
+    let closing = if run.best() == run.original() { 0 } else { run.validation_size() };
     let mut rejections = 0;
 
     for (index, &batch) in batches.iter().enumerate() {
         run.reach(format!("epoch {}, batch {} of {}", epoch + 1, index + 1, batches.len()));
-        let this_and_recent: Vec<_> = batches[..=index]
-            .iter()
-            .rev()
-            .take(settings.recent_batches.saturating_add(1))
-            .copied()
-            .collect();
-        run.require(batch.len() + this_and_recent.concat().len(), 1).await?;
+        let first = index.saturating_sub(settings.recent_batches);
+        let this_and_recent: Vec<_> = batches[first..=index].iter().rev().copied().collect();
+        let spare = this_and_recent.concat().len() + closing;
+        run.require(batch.len() + spare, 1).await?;
 
         let current = run.best();
-        let clusters = run.diagnose(&run.evaluate(current, batch, epoch).await?).await?;
-        if clusters.is_empty() {
-            if pool.len() == 1 && run.validate(pool).await? == [1.0] {
+        let diagnosed = run.diagnose(&run.evaluate(current, batch, epoch).await?, spare).await?;
+        if diagnosed.clusters.is_empty() {
+            if pool.len() == 1 && run.validate(pool).await == Ok(vec![1.0]) {
                 return Err(Stop::Perfect);
             }
             continue;
         }
-        let candidate = match run.propose(current, &clusters).await? {
+        let candidate = match run.propose(current, &diagnosed).await? {
             Proposed::Candidate(candidate) => candidate,
             Proposed::Nothing => continue,
             Proposed::Exhausted => return Ok(Some(current)),
@@ -86,19 +89,59 @@ async fn run_epoch(
     Ok(None)
 }
 
-/// Makes the pool's best on validation current, and returns its score. A tie goes to the older.
-async fn select(run: &Run, epoch: u32, pool: &[HarnessId]) -> Result<Option<f64>, Stop> {
+/// Makes the pool's best on validation current, and returns its score. If the budget cannot
+/// validate them all, the latest patch meets the harness that the epoch began with.
+async fn select(
+    run: &Run,
+    epoch: u32,
+    pool: &[HarnessId],
+    start: HarnessId,
+) -> Result<Option<f64>, Stop> {
     if pool.len() == 1 {
         return Ok(None);
     }
     run.reach(format!("epoch {}", epoch + 1));
-    let scores = run.validate(pool).await?;
-    let best = (0..pool.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
-    run.nominate(pool[best]);
-    let (before, after) = (100.0 * scores[0], 100.0 * scores[best]);
-    run.log(format!(
-        "Epoch {}: on validation the original has {before:.1}%, and the best {after:.1}%",
-        epoch + 1
-    ));
-    Ok(Some(scores[best]))
+    let latest = run.best();
+    let best_score = choose(run, epoch, pool).await;
+    if best_score.is_err() && start == run.original() {
+        run.log(format!(
+            "The budget cannot pay for validation, so {} stands as the best",
+            run.name(latest)
+        ));
+    } else if best_score.is_err() {
+        run.nominate(start);
+        choose(run, epoch, &[start, latest]).await?;
+    }
+    best_score.map(Some)
+}
+
+/// A tie goes to the older.
+async fn choose(run: &Run, epoch: u32, harnesses: &[HarnessId]) -> Result<f64, Stop> {
+    let scores = run.validate(harnesses).await?;
+    let best =
+        (0..scores.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
+    run.nominate(harnesses[best]);
+    let figure =
+        |index: usize| format!("{} with {:.1}%", run.name(harnesses[index]), 100.0 * scores[index]);
+    let against = if best > 0 { format!(", against {}", figure(0)) } else { String::new() };
+    run.log(format!("Epoch {} keeps the best on validation: {}{against}", epoch + 1, figure(best)));
+    Ok(scores[best])
+}
+
+/// A budget that cannot pay for one whole batch and its gate gets smaller batches.
+async fn affordable_batch_size(run: &Run) -> Result<usize, Stop> {
+    let wanted = run.settings().batch_size.min(run.train().len());
+    let mut size = wanted;
+    while let Err(stop) = run.require(2 * size, 1).await {
+        if size == 1 {
+            return Err(stop);
+        }
+        size /= 2;
+    }
+    if size < wanted {
+        run.log(format!(
+            "The budget is too small for batches of {wanted}, so they have {size} tasks"
+        ));
+    }
+    Ok(size)
 }

@@ -21,7 +21,11 @@ pub enum Effect {
         rollouts: u64,
         proposals: u64,
     },
-    Rollouts(Vec<Rollout>),
+    /// Refused unless `spare` more would fit after them.
+    Rollouts {
+        rollouts: Vec<Rollout>,
+        spare: u64,
+    },
     Job(Role, Blob),
     Propose(Blob),
     /// A rollout, worded for the user.
@@ -64,7 +68,9 @@ impl Effect {
                 .affords(rollouts, proposals)
                 .then_some(Value::Null)
                 .ok_or(Interruption::OverBudget),
-            Self::Rollouts(rollouts) => Ok(json!(session.rollouts(&rollouts).await?)),
+            Self::Rollouts { rollouts, spare } => {
+                Ok(json!(session.rollouts(&rollouts, spare).await?))
+            }
             Self::Job(role, work) => session.job(role, work.0).await,
             Self::Propose(work) => Ok(json!(propose(session, work).await?)),
             Self::Example(key) => {

@@ -6,10 +6,11 @@
 
 mod driver;
 mod effect;
+mod futility;
 mod machine;
 mod run;
 mod stages;
 
 pub(crate) use self::driver::{forget_refusals, search};
 pub use self::run::{Results, Run, TrainTask};
-pub use self::stages::Proposed;
+pub use self::stages::{Diagnosed, Proposed};

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use evolve_domain::Problem;
 use evolve_domain::harness::Blob;
 use evolve_domain::id::{HarnessId, TaskId};
 use evolve_domain::message::Work;
@@ -12,14 +11,10 @@ use evolve_domain::score::{Fraction, mean};
 use evolve_domain::settings::{SearchSettings, Settings};
 
 use super::effect::Effect;
+use super::futility::Signs;
 use super::machine::Port;
 use crate::budget::Costs;
 use crate::session::Session;
-
-/// After so many patches with no score above zero, the tasks or the scorer are the likelier fault.
-const HOPELESS_ATTEMPTS: usize = 6;
-/// Fewer rollouts than this may all go wrong by chance.
-const TELLING_BATCH: usize = 3;
 
 /// Only these can be run by name, diagnosed or shown to a proposer.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,13 +48,11 @@ pub struct Run {
 pub(super) struct Notes {
     pub findings: Findings,
     pub proposals: u64,
-    pub unusable_in_a_row: u32,
+    pub signs: Signs,
     place: String,
     stage: String,
     score: Option<String>,
     costs: Costs,
-    any_answer: bool,
-    any_score: bool,
 }
 
 impl Run {
@@ -82,6 +75,10 @@ impl Run {
 
     pub fn train(&self) -> &[TrainTask] {
         &self.train
+    }
+
+    pub fn validation_size(&self) -> usize {
+        self.validation.len()
     }
 
     pub fn original(&self) -> HarnessId {
@@ -107,6 +104,19 @@ impl Run {
         self.notes().findings.log.push(line);
     }
 
+    /// How the log names a harness.
+    pub fn name(&self, harness: HarnessId) -> String {
+        let made_by = self
+            .notes()
+            .findings
+            .attempts
+            .iter()
+            .position(|attempt| attempt.candidate.harness == harness);
+        made_by
+            .filter(|_| harness != self.original)
+            .map_or("the original".to_owned(), |index| format!("patch {}", index + 1))
+    }
+
     /// Stops the search unless the budget is likely to cover this much more.
     pub async fn require(&self, rollouts: usize, proposals: u64) -> Result<(), Stop> {
         self.port.perform(Effect::Afford { rollouts: rollouts as u64, proposals }).await
@@ -119,16 +129,26 @@ impl Run {
         tasks: &[TrainTask],
         repeat: u32,
     ) -> Result<Results, Stop> {
-        self.begin("running train tasks");
+        self.begin("running");
+        self.results(harness, tasks, repeat).await
+    }
+
+    pub(super) async fn results(
+        &self,
+        harness: HarnessId,
+        tasks: &[TrainTask],
+        repeat: u32,
+    ) -> Result<Results, Stop> {
         let ids: Vec<_> = tasks.iter().map(|task| task.id).collect();
         let outcomes = self.search_rollouts(&[harness], &ids, repeat).await?;
-        self.notes().score = Some(format!("train batch {:.0}%", 100.0 * mean_score(&outcomes)));
+        self.notes().score = Some(format!("train score {:.0}%", 100.0 * mean_score(&outcomes)));
         Ok(Results { outcomes: tasks.iter().copied().zip(outcomes).collect() })
     }
 
     /// Each harness's mean score on the validation split. A policy learns no more of those tasks.
     pub async fn validate(&self, harnesses: &[HarnessId]) -> Result<Vec<f64>, Stop> {
         self.begin("validating");
+        self.notes().score = None;
         let outcomes = self.search_rollouts(harnesses, &self.validation, 0).await?;
         let scores: Vec<_> = outcomes.chunks(self.validation.len()).map(mean_score).collect();
         let known = &mut self.notes().findings.validation;
@@ -155,42 +175,13 @@ impl Run {
             })
         };
         let rollouts: Vec<_> = harnesses.iter().flat_map(of).collect();
-        let outcomes: Vec<Outcome> = self.port.perform(Effect::Rollouts(rollouts.clone())).await?;
+        let outcomes: Vec<Outcome> =
+            self.port.perform(Effect::Rollouts { rollouts: rollouts.clone(), spare: 0 }).await?;
         for (rollout, outcome) in rollouts.iter().zip(&outcomes) {
-            let mut notes = self.notes();
-            notes.costs.record(rollout.harness, outcome.usd);
-            notes.any_answer |= outcome.ending.gave_an_answer();
-            notes.any_score |= outcome.score.get() > 0.0;
+            self.notes().costs.record(rollout.harness, outcome.usd);
         }
-        self.stop_if_hopeless(&outcomes).await?;
+        self.watch_outcomes(&outcomes).await?;
         Ok(outcomes)
-    }
-
-    async fn stop_if_hopeless(&self, outcomes: &[Outcome]) -> Result<(), Stop> {
-        let (is_mute, is_hopeless) = {
-            let notes = self.notes();
-            let never_scored = !notes.any_score && outcomes.len() >= TELLING_BATCH;
-            (
-                never_scored && !notes.any_answer,
-                never_scored && notes.findings.attempts.len() >= HOPELESS_ATTEMPTS,
-            )
-        };
-        if !is_mute && !is_hopeless {
-            return Ok(());
-        }
-        let example: String = self.port.perform(Effect::Example(outcomes[0].rollout)).await?;
-        if is_mute {
-            let what = format!(
-                "none of the first {} rollouts gave an answer; one of them is {example}",
-                outcomes.len()
-            );
-            let hint = "check the harness and [models.agent], then start a new run; \
-                        if you mend the server alone, set a new `revision` there too";
-            return self.port.perform(Effect::Pause(Problem::new(what, hint))).await;
-        }
-        self.log(format!("No rollout has scored above zero, so check the scorer and the answers. One is {example}"));
-        self.nominate(self.original);
-        Err(Stop::NothingPasses)
     }
 
     pub(super) async fn ask<W: Work>(&self, work: W) -> Result<W::Output, Stop> {

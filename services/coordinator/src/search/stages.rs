@@ -10,13 +10,18 @@ use evolve_domain::message::{
 };
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::Stop;
+use evolve_domain::settings::Proposer;
 use futures::future::join_all;
 
 use super::effect::Effect;
 use super::{Results, Run, TrainTask};
 
-/// A proposer that gives nothing usable this many times running is taken to have no more to give.
-const MOST_UNUSABLE_IN_A_ROW: u32 = 3;
+/// A batch, sorted into what failed and what passed.
+pub struct Diagnosed {
+    /// The heaviest first.
+    pub clusters: Vec<Cluster>,
+    passes: Vec<RolloutKey>,
+}
 
 pub enum Proposed {
     /// It has passed the quality gate.
@@ -27,32 +32,38 @@ pub enum Proposed {
 }
 
 impl Run {
-    /// The failures among `results`, clustered by cause, the heaviest cluster first.
-    pub async fn diagnose(&self, results: &Results) -> Result<Vec<Cluster>, Stop> {
-        let failed = results
+    /// Clusters the failures by cause. References are skipped where they would leave the budget
+    /// fewer than `spare` rollouts for the gate.
+    pub async fn diagnose(&self, results: &Results, spare: usize) -> Result<Diagnosed, Stop> {
+        let (passed, failed): (Vec<_>, Vec<_>) = results
             .outcomes
             .iter()
-            .filter(|(_, outcome)| !self.settings.scorer.passes(outcome.score));
-        self.begin("diagnosing");
-        let diagnoses = join_all(failed.map(|(task, outcome)| async {
-            let failure =
-                Failure { rollout: outcome.rollout, reference: self.reference(*task).await? };
-            self.ask(Diagnose { failure }).await
-        }));
-        let diagnoses = diagnoses.await.into_iter().collect::<Result<Vec<_>, _>>()?;
-        if diagnoses.is_empty() {
-            return Ok(Vec::new());
+            .partition(|(_, outcome)| self.settings.scorer.passes(outcome.score));
+        let passes = passed.iter().map(|(_, outcome)| outcome.rollout).collect();
+        if failed.is_empty() {
+            return Ok(Diagnosed { clusters: Vec::new(), passes });
         }
+        self.begin("diagnosing");
+        let diagnoses = join_all(failed.iter().map(|(task, outcome)| async {
+            let reference = self.reference(*task, spare as u64).await.unwrap_or_default();
+            self.ask(Diagnose { failure: Failure { rollout: outcome.rollout, reference } }).await
+        }));
+        let diagnoses = diagnoses.await.into_iter().collect::<Result<_, _>>()?;
         self.begin("clustering");
-        self.ask(ClusterFailures { diagnoses }).await
+        Ok(Diagnosed { clusters: self.ask(ClusterFailures { diagnoses }).await?, passes })
     }
 
     /// The original harness's first correct and genuine run of a task whose answer it is told. It
     /// is made when a diagnosis first needs it, and comes from the store after that.
-    async fn reference(&self, task: TrainTask) -> Result<Option<RolloutKey>, Stop> {
+    async fn reference(&self, task: TrainTask, spare: u64) -> Result<Option<RolloutKey>, Stop> {
         let most = if self.settings.agent_is_deterministic() { 1 } else { u32::MAX };
-        let attempts =
-            if task.has_answer { self.settings().reference_attempts.min(most) } else { 0 };
+        // Mechanisms go by symptoms alone, so nobody would read it.
+        let has_a_reader = self.settings.proposer() != Proposer::Mechanisms;
+        let attempts = if task.has_answer && has_a_reader {
+            self.settings().reference_attempts.min(most)
+        } else {
+            0
+        };
         for repeat in 0..attempts {
             let rollout = Rollout {
                 harness: self.original(),
@@ -61,7 +72,7 @@ impl Run {
                 repeat,
             };
             let [outcome]: [Outcome; 1] =
-                self.port.perform(Effect::Rollouts(vec![rollout])).await?;
+                self.port.perform(Effect::Rollouts { rollouts: vec![rollout], spare }).await?;
             let rollout = outcome.rollout;
             if self.settings.scorer.passes(outcome.score)
                 && self.ask(VerifyReference { rollout }).await?
@@ -73,7 +84,8 @@ impl Run {
     }
 
     /// One patch for the clusters, sent back from the quality gate as often as the settings allow.
-    pub async fn propose(&self, parent: HarnessId, clusters: &[Cluster]) -> Result<Proposed, Stop> {
+    pub async fn propose(&self, parent: HarnessId, batch: &Diagnosed) -> Result<Proposed, Stop> {
+        let Diagnosed { clusters, passes } = batch;
         let mut revise: Option<Attempt> = None;
         for _ in 0..=self.settings().revisions {
             self.begin(if revise.is_some() { "revising" } else { "proposing" });
@@ -91,7 +103,8 @@ impl Run {
                     number: notes.proposals,
                     original: self.original(),
                     parent,
-                    clusters: clusters.to_vec(),
+                    clusters: clusters.clone(),
+                    passes: passes.clone(),
                     history,
                     revise,
                 }
@@ -101,12 +114,10 @@ impl Run {
                 Proposal::Exhausted => return Ok(Proposed::Exhausted),
                 Proposal::Unusable(why) => {
                     self.log(format!("The proposer gave no usable patch: {why}"));
-                    self.notes().unusable_in_a_row += 1;
-                    let is_spent = self.notes().unusable_in_a_row >= MOST_UNUSABLE_IN_A_ROW;
-                    return Ok(if is_spent { Proposed::Exhausted } else { Proposed::Nothing });
+                    return self.watch_proposal(false).map(|()| Proposed::Nothing);
                 }
             };
-            self.notes().unusable_in_a_row = 0;
+            self.watch_proposal(true)?;
             let decision = self.check_quality(&candidate, clusters).await?;
             if decision.accepted {
                 return Ok(Proposed::Candidate(candidate));
@@ -155,15 +166,17 @@ impl Run {
         batches: &[&[TrainTask]],
         repeat: u32,
     ) -> Result<bool, Stop> {
+        self.begin("performance gate");
         let mut evidence = vec![None; batches.len()];
         loop {
             match self.ask(CheckPerformance { batches: evidence.clone() }).await? {
                 Ruling::Decided(decision) => {
-                    return Ok(self.record(candidate.clone(), decision).decision.accepted);
+                    let accepted = self.record(candidate.clone(), decision).decision.accepted;
+                    return self.watch_patches().await.map(|()| accepted);
                 }
                 Ruling::Run(index) => {
                     let scores = async |harness| {
-                        Ok(self.evaluate(harness, batches[index], repeat).await?.scores())
+                        Ok(self.results(harness, batches[index], repeat).await?.scores())
                     };
                     let (parent, candidate) =
                         futures::join!(scores(candidate.parents[0]), scores(candidate.harness));

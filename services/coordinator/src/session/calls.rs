@@ -28,13 +28,19 @@ impl Session {
             Request::Hold(_) => message::encode(&self.hold(job, token)),
             Request::Reserve(call) => message::encode(&self.reserve(job, token, &call).await),
             // A cost is worth knowing even from a worker that has lost its job.
-            Request::Settle(settle) => message::encode(&self.cashier.settle(&settle).await),
+            Request::Settle(settle) => {
+                let paid = settle.usage.is_some_and(|usage| usage.output_tokens > 0);
+                let _ = self.held(job, token, |job| {
+                    job.holder.iter_mut().for_each(|holder| holder.has_paid |= paid)
+                });
+                message::encode(&self.cashier.settle(&settle).await)
+            }
             Request::ReadBlob(read) => message::encode(&self.read_blob(job, token, read.0).await),
             Request::WriteBlob(write) => {
                 message::encode(&self.write_blob(job, token, &write.0).await)
             }
             Request::Finish(finish) => message::encode(&self.held(job, token, |job| {
-                job.holder = Some(Holder { token, outcome: Some(finish.0) });
+                job.holder = Some(Holder { outcome: Some(finish.0), ..Holder::new(token) });
                 job.news.notify_one();
             })),
         }
@@ -44,7 +50,7 @@ impl Session {
         if let Some(job) =
             self.dispatch.owed.lock().unwrap().get_mut(&key).filter(|_| !self.is_halted())
         {
-            job.holder.get_or_insert(Holder { token, outcome: None });
+            job.holder.get_or_insert(Holder::new(token));
         }
         self.held(key, token, |_| ())
     }
@@ -71,9 +77,12 @@ impl Session {
         call: &Reserve,
     ) -> Result<bool, Interruption> {
         self.hold(job, token)?;
+        // A pause lets a job of several calls finish, or those that it has made would be lost.
+        let has_paid =
+            self.held(job, token, |job| job.holder.as_ref().is_some_and(|holder| holder.has_paid))?;
         tokio::select! {
             biased;
-            () = self.halted.cancelled() => return Err(Interruption::Cancelled),
+            () = self.halted.cancelled(), if !has_paid => return Err(Interruption::Cancelled),
             admitted = self.cashier.admit(call, token) => admitted?,
             () = tokio::time::sleep(LONGEST_WAIT) => return Ok(false),
         }

@@ -46,7 +46,15 @@ pub(super) struct Owed {
 
 pub(super) struct Holder {
     pub token: Token,
+    /// Whether it has a paid reply in hand, which only its result will keep.
+    pub has_paid: bool,
     pub outcome: Option<Result<(), Interruption>>,
+}
+
+impl Holder {
+    pub fn new(token: Token) -> Self {
+        Self { token, has_paid: false, outcome: None }
+    }
 }
 
 pub(super) struct Order {
@@ -105,7 +113,7 @@ impl Session {
     }
 
     pub fn job_key(&self, work: &Bytes) -> JobKey {
-        JobKey(Digest::of(&(self.run(), Digest::of_bytes(work))))
+        JobKey(Digest::of(&(self.run(), self.settings.basis(), Digest::of_bytes(work))))
     }
 
     /// The result of any work but a rollout or its scoring.
@@ -115,7 +123,7 @@ impl Session {
         work: Bytes,
     ) -> Result<T, Interruption> {
         let key = self.job_key(&work);
-        self.update(|status| status.progress.jobs.1 += 1);
+        self.expect_jobs(1);
         let order = Order { role, key, work, harness: None };
         let result = self.perform(order, |_| self.store.result(key)).await;
         self.update(|status| status.progress.jobs.0 += 1);
@@ -223,7 +231,7 @@ impl Session {
                         role: order.role,
                         harness: order.harness,
                         parcel: work.blob_ids().to_vec(),
-                        holder: Some(Holder { token: Token::random(), outcome: None }),
+                        holder: Some(Holder::new(Token::random())),
                         silent_ticks: 0,
                         news: Arc::default(),
                         settled: CancellationToken::new(),

@@ -16,7 +16,7 @@ use evolve_domain::message::{
     self, CheckScorer, EvaluatorWork, ExecutorWork, GatingWork, Interruption, OptimizerWork, Role,
 };
 use evolve_domain::run::{Progress, State, Status};
-use evolve_domain::settings::{AGENT, Settings};
+use evolve_domain::settings::{AGENT, Proposer, Settings};
 use evolve_domain::task::{Split, Splits, Task};
 use evolve_store::{Lease, Store};
 use futures::{FutureExt, StreamExt};
@@ -33,6 +33,8 @@ pub struct Services {
     pub store: Store,
     pub bus: Arc<dyn Bus>,
     pub slots: Arc<Slots>,
+    /// Held from counting a test's openings until they are stored, so that two runs share none.
+    pub opening: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub struct Session {
@@ -42,6 +44,7 @@ pub struct Session {
     pub splits: Splits<Vec<TaskId>>,
     pub tasks: HashMap<TaskId, Task>,
     pub cashier: Cashier,
+    pub opening: Arc<tokio::sync::Mutex<()>>,
     bus: Arc<dyn Bus>,
     dispatch: Dispatch,
     status: Mutex<Status>,
@@ -53,7 +56,7 @@ pub struct Session {
 
 impl Session {
     pub async fn open(services: Services, lease: Lease, status: Status) -> Result<Self, Problem> {
-        let Services { store, bus, slots } = services;
+        let Services { store, bus, slots, opening } = services;
         let settings = store.settings(status.settings).await?;
         let (mut splits, mut tasks) = (Splits::<Vec<_>>::default(), HashMap::new());
         for split in Split::ALL {
@@ -87,16 +90,17 @@ impl Session {
             splits,
             tasks,
             bus,
+            opening,
         })
     }
 
     /// Runs to a verdict or a pause. Says whether the store now has the last word on the run.
     pub async fn conduct(self: Arc<Self>, policy: Policy) -> bool {
+        tracing::info!(run = %self.run(), "started");
         let attempt = async {
             let calls = self.bus.listen(&message::owner_of(self.run())).await;
-            let calls = calls.map_err(|error| {
-                Problem::new(error.to_string(), "check the NATS server, then resume")
-            })?;
+            let calls =
+                calls.map_err(|error| Problem::new(error.to_string(), "check the NATS server"))?;
             let answer_calls = calls.for_each(|call| {
                 tokio::spawn(Arc::clone(&self).answer(call));
                 std::future::ready(())
@@ -118,6 +122,12 @@ impl Session {
             State::Paused { cause: self.cause.get_or_init(|| cause).clone() }
         });
         let last = Status { state, progress: Progress::default(), ..self.status() };
+        match &last.state {
+            State::Paused { cause } => {
+                tracing::info!(run = %self.run(), cause = ?cause.message, "paused")
+            }
+            _ => tracing::info!(run = %self.run(), verdict = ?last.verdict(), "finished"),
+        }
         let saved = self.store.save_status(&self.lease, &last).await;
         // After a takeover the run has not paused: it goes on elsewhere.
         let taken_over = matches!(saved, Err(evolve_store::Error::Fenced));
@@ -134,10 +144,21 @@ impl Session {
         if let Some(open) = tests.last().filter(|test| test.result.is_none()) {
             return final_test::finish(self, &open.plan, &tests[..tests.len() - 1]).await;
         }
-        let pool = final_test::pool(self).await?;
+        let pool = match final_test::pool(self).await {
+            Err(Interruption::Outage(problem)) if !tests.is_empty() => {
+                return Ok(final_test::stand_by(self, &tests, &problem.message));
+            }
+            pool => pool?,
+        };
         self.cashier.ledger().test_to_come = Some(pool.size());
         if self.update(|status| status.findings.log.is_empty()) {
             let pairs = self.cashier.ledger().pairs_set_aside();
+            let proposer = match self.settings.proposer() {
+                Proposer::Model => "[models.optimizer]".to_owned(),
+                Proposer::Command(command) => format!("`{command}`"),
+                Proposer::Mechanisms => "known remedies, with no optimizer model".to_owned(),
+            };
+            self.log(format!("Patches come from {proposer}"));
             self.log(pool.outlook(pairs));
         }
         let stop = search::search(self, policy).await?;
@@ -202,9 +223,11 @@ impl Session {
             status.progress.seconds_left = match ledger.test_to_come {
                 Some(_) => ledger.seconds_left(),
                 None => {
-                    let ((done, asked), spent) = (status.progress.jobs, &status.spent);
-                    let pace = spent.seconds / spent.rollouts as f64;
-                    pace.is_finite().then(|| pace * asked.saturating_sub(done) as f64)
+                    let (done, asked) = status.progress.jobs;
+                    ledger
+                        .pace
+                        .seconds_a_rollout()
+                        .map(|each| each * asked.saturating_sub(done) as f64)
                 }
             };
         }
@@ -221,6 +244,15 @@ impl Session {
                 status.progress.stage = stage.to_owned();
                 status.progress.jobs = (0, 0);
             }
+        });
+    }
+
+    /// Adds to the count of jobs under way, or starts a new one.
+    fn expect_jobs(&self, more: usize) {
+        self.update(|status| {
+            let (done, asked) = status.progress.jobs;
+            status.progress.jobs =
+                if done >= asked { (0, more as u64) } else { (done, asked + more as u64) };
         });
     }
 

@@ -15,23 +15,34 @@ use super::dispatch::Order;
 const LOOKUPS_AT_ONCE: usize = 16;
 
 impl Session {
-    /// All of them, in order, or none: a batch that the budget cannot cover is not begun.
-    pub async fn rollouts(&self, rollouts: &[Rollout]) -> Result<Vec<Outcome>, Interruption> {
+    /// All of them, in order, or none: a batch that the budget cannot cover is not begun. It must
+    /// also leave room for `spare` more.
+    pub async fn rollouts(
+        &self,
+        rollouts: &[Rollout],
+        spare: u64,
+    ) -> Result<Vec<Outcome>, Interruption> {
         let keys: Vec<_> = rollouts.iter().map(|rollout| rollout.key(&self.settings)).collect();
         let states =
             stream::iter(keys.clone()).map(|key| self.state_of(key)).buffered(LOOKUPS_AT_ONCE);
         let states: Vec<_> = states.try_collect().await?;
         let missing =
             keys.iter().zip(&states).filter(|(_, state)| matches!(state, RolloutState::Missing));
-        self.promise(&missing.map(|(key, _)| *key).collect::<Vec<_>>())?;
-        self.update(|status| status.progress.jobs.1 += rollouts.len() as u64);
+        self.promise(&missing.map(|(key, _)| *key).collect::<Vec<_>>(), spare)?;
+        self.expect_jobs(rollouts.len());
 
         let at_once =
             4 * self.settings.models.values().map(|model| model.concurrency()).sum::<usize>();
         let mut outcomes: Vec<_> = stream::iter(states.into_iter().enumerate())
             .map(|(index, state)| {
+                let is_new = matches!(state, RolloutState::Missing);
                 let outcome = self.complete(&rollouts[index], keys[index], state);
-                async move { (index, outcome.await) }
+                async move {
+                    is_new.then(|| self.cashier.ledger().pace.start());
+                    let outcome = outcome.await;
+                    is_new.then(|| self.cashier.ledger().pace.end());
+                    (index, outcome)
+                }
             })
             .buffer_unordered(at_once)
             .collect()
@@ -40,9 +51,10 @@ impl Session {
         outcomes.into_iter().map(|(_, outcome)| outcome).collect()
     }
 
-    fn promise(&self, keys: &[RolloutKey]) -> Result<(), Interruption> {
+    fn promise(&self, keys: &[RolloutKey], spare: u64) -> Result<(), Interruption> {
         let mut ledger = self.cashier.ledger();
-        if !ledger.affords(ledger.rollouts.new_among(keys), 0) {
+        let new = ledger.rollouts.new_among(keys);
+        if new > 0 && !ledger.affords(new + spare, 0) {
             return Err(Interruption::OverBudget);
         }
         ledger.rollouts.promise(keys);

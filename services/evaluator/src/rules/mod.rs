@@ -79,6 +79,7 @@ fn apply(task: &Task, output: &str, scorer: &ScorerSettings) -> Result<Score, Pr
 fn choice(expected: &str, output: &str, choices: &[String]) -> Result<Score, Problem> {
     let folded = text::fold(expected);
     let is_expected = |choice: &str| choice == expected || text::fold(choice) == folded;
+    // The plain comparison spares folding every choice for every task.
     if !choices.iter().any(|choice| choice == expected)
         && !choices.iter().any(|choice| is_expected(choice))
     {

@@ -8,8 +8,8 @@ use evolve_domain::diagnosis::Cluster;
 use evolve_domain::harness::Harness;
 use evolve_domain::message::{Interruption, Propose};
 use evolve_domain::patch;
-use evolve_domain::settings::Settings;
-use evolve_domain::text::{fenced, shorten};
+use evolve_domain::settings::{AGENT, Settings};
+use evolve_domain::text::{fenced, placeholders, shorten};
 use evolve_store::Train;
 use evolve_worker::Prompt;
 use serde_json::json;
@@ -81,8 +81,10 @@ impl<'a> Brief<'a> {
     }
 
     /// How the agent uses its files.
-    pub fn agent(&self) -> &'static str {
-        include_str!("../../prompts/agent.md").trim_end()
+    pub fn agent(&self) -> String {
+        let model = &self.settings.models[AGENT];
+        let context = json!({ "model": model.describe(), "can_vote": !model.is_deterministic(), "is_local": model.local.is_some() });
+        Prompt::render(include_str!("../../prompts/agent.md"), &context)
     }
 
     /// What the gates will ask of the patch.
@@ -92,6 +94,7 @@ impl<'a> Brief<'a> {
             agent_files::prompt_bytes(&self.original).saturating_add(limits.max_growth_bytes);
         let context = json!({
             "examples": limits.examples,
+            "placeholders": placeholders(self.parent.text(agent_files::INSTRUCTIONS).unwrap_or_default()),
             "max_new_examples": limits.max_new_examples,
             "room_to_grow": most.saturating_sub(agent_files::prompt_bytes(&self.parent)),
         });
@@ -101,13 +104,15 @@ impl<'a> Brief<'a> {
 
 /// A cluster with those of its failures that are given, each in about `room` bytes.
 pub fn describe_cluster(cluster: &Cluster, failures: &[Evidence], room: usize) -> String {
-    let (count, severity) = (cluster.members.len(), json!(cluster.severity()));
+    let (count, shown, severity) =
+        (cluster.members.len(), failures.len(), json!(cluster.severity()));
     let hint =
         cluster.hint.as_ref().map(|hint| format!("\nSuggested fix: {hint}")).unwrap_or_default();
     let finding = fenced(&format!("Cause: {}{hint}", cluster.cause));
-    let mut parts = vec![format!("{count} of the failures, severity {severity}\n{finding}")];
+    let mut parts =
+        vec![format!("{count} of the failures ({shown} shown), severity {severity}\n{finding}")];
     for (failure, number) in failures.iter().zip(1..) {
-        parts.push(format!("### Failure {number} of {count}\n\n{}", failure.describe(room)));
+        parts.push(format!("### Failure {number}\n\n{}", failure.describe(room)));
     }
     parts.join("\n\n")
 }

@@ -6,6 +6,7 @@ use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example, INSTRUCTIONS, RU
 use evolve_domain::diagnosis::Symptom;
 use evolve_domain::harness::FilePath;
 use evolve_domain::patch::{self, Edit};
+use evolve_domain::text::NUMBER;
 use evolve_store::Train;
 use serde_json::{Map, Value};
 use toml_edit::DocumentMut;
@@ -15,7 +16,6 @@ use super::brief::Brief;
 
 const MOST_REMEMBERED: usize = 5_000;
 const MOST_REMEMBERED_BYTES: usize = 8 << 20;
-const NUMBER: &str = r"-?\d+(?:,\d{3})*(?:\.\d+)?";
 
 #[derive(Clone, Copy)]
 enum Remedy {
@@ -44,25 +44,28 @@ pub fn draft(brief: &Brief<'_>) -> Option<Draft> {
         let mut attempts = brief.job.history.iter().chain(&brief.job.revise);
         id == brief.parent.id() || attempts.any(|attempt| attempt.candidate.harness == id)
     };
+    let seen = brief.job.clusters.iter().flat_map(|cluster| {
+        cluster.members.iter().map(move |member| (member.symptom, Some(&cluster.cause)))
+    });
+    // The commonest symptoms stand by for other batches, so that `None` means that nothing is left.
+    let unseen = [Symptom::NotALabel, Symptom::WrongAnswer].map(|symptom| (symptom, None));
     let mut considered = Vec::new();
-    for cluster in &brief.job.clusters {
-        for member in &cluster.members {
-            if considered.contains(&member.symptom) {
-                continue;
-            }
-            considered.push(member.symptom);
-            for remedy in remedies_for(member.symptom) {
-                let Some((summary, edit)) = remedy.fill_in(brief, &files) else { continue };
-                match patch::apply(&brief.parent, &[edit]) {
-                    Ok(harness) if !tried(harness.id()) => {
-                        return Some(Draft {
-                            harness,
-                            summary,
-                            fixes: vec![cluster.cause.clone()],
-                        });
-                    }
-                    _ => {}
-                }
+    for (symptom, cause) in seen.chain(unseen) {
+        if considered.contains(&symptom) {
+            continue;
+        }
+        considered.push(symptom);
+        for (summary, edit) in
+            remedies_for(symptom).iter().filter_map(|remedy| remedy.fill_in(brief, &files))
+        {
+            if let Some(harness) =
+                patch::apply(&brief.parent, &[edit]).ok().filter(|new| !tried(new.id()))
+            {
+                return Some(Draft {
+                    harness,
+                    summary,
+                    fixes: cause.into_iter().cloned().collect(),
+                });
             }
         }
     }

@@ -16,6 +16,7 @@ const PROPOSE: Prompt =
     Prompt { template: include_str!("../../prompts/propose.md"), reply_tokens: 16_384 };
 
 const FAILURES_A_CLUSTER: usize = 3;
+const PASSES: usize = 2;
 /// With less room than this, a trace says too little to be worth showing.
 const LEAST_BYTES_A_TRACE: usize = 2_500;
 
@@ -37,6 +38,18 @@ pub async fn draft(
     let model = context.model.as_ref().expect("settings with a model proposer have an optimizer");
     let evidence = brief.evidence(FAILURES_A_CLUSTER, context).await?;
     let (history, revise) = brief.history(context).await?;
+    let mut passes = Vec::new();
+    for &rollout in brief.job.passes.iter().take(PASSES) {
+        passes.push(
+            context
+                .store
+                .rollout(&context.claim.run, context.settings, rollout)
+                .await?
+                .trajectory
+                .without_instructions(),
+        );
+    }
+    let failures = || brief.job.clusters.iter().flat_map(|cluster| &cluster.members);
     let fill = |room: usize| {
         // The heaviest clusters get the traces, and the rest are named.
         let mut traces = (room / 2 / LEAST_BYTES_A_TRACE).max(1);
@@ -59,11 +72,19 @@ pub async fn draft(
             "labels": brief.train.labels.as_ref().map(|labels| labels.join("\n")),
             "files": files(brief, room),
             "clusters": clusters,
+            "passed": brief.job.passes.len(),
+            "failed": failures().count(),
+            "seeks_references": brief.settings.search.reference_attempts > 0,
+            "references": failures().filter(|member| member.failure.reference.is_some()).count(),
+            "passes": passes.iter().take(room / 8_000).map(|pass| pass.transcript(room / 32, None)).collect::<Vec<_>>(),
             "history": recent.iter().map(|past| past.describe(1_500)).collect::<Vec<_>>().join("\n\n"),
             "revise": revise.as_ref().map(|past| past.describe(room / 4)),
         })
     };
-    PROPOSE.ask(model, context.claim, fill, |reply| read(reply, brief)).await
+    Ok(PROPOSE
+        .ask(model, context.claim, fill, |reply| read(reply, brief))
+        .await?
+        .map_err(|why| why.to_string()))
 }
 
 /// Any complaint goes back to the model, before a rollout is spent.
@@ -95,9 +116,7 @@ fn files(brief: &Brief<'_>, room: usize) -> Vec<Value> {
         .iter()
         .filter_map(|(path, file)| Some((path.as_str(), file.text()?)))
         .collect();
-    files.sort_by_key(|(path, _)| {
-        ![agent_files::INSTRUCTIONS, agent_files::RULES, agent_files::EXAMPLES].contains(path)
-    });
+    files.sort_by_key(|(path, _)| !agent_files::ALL.contains(path));
     let mut left = room;
     let shown = files.into_iter().map_while(|(path, text)| {
         let limit = if path == agent_files::EXAMPLES { 600 } else { left / 2 };

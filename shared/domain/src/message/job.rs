@@ -200,6 +200,8 @@ pub struct Propose {
     pub parent: HarnessId,
     /// The heaviest first.
     pub clusters: Vec<Cluster>,
+    /// The rollouts of the same batch that passed.
+    pub passes: Vec<RolloutKey>,
     pub history: Vec<Attempt>,
     /// The patch to revise, with the quality gate's reason.
     pub revise: Option<Attempt>,

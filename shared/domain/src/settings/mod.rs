@@ -18,6 +18,7 @@ pub use self::search::{Budget, Proposer, ProposerKind, ProposerSettings, SearchS
 use crate::Problem;
 use crate::id::{Digest, SettingsId};
 use crate::money::Usd;
+use crate::problem::closest;
 
 pub const AGENT: &str = "agent";
 pub const OPTIMIZER: &str = "optimizer";
@@ -40,12 +41,16 @@ impl Settings {
         SettingsId(Digest::of(self))
     }
 
-    /// A digest of what a search's decisions rest on. Budgets, keys, limits and the choice of
+    /// What a search's decisions rest on, part by part. Budgets, keys, limits and the choice of
     /// optimizer can change under a paused search; these cannot.
-    pub fn basis(&self) -> Digest {
+    pub fn basis(&self) -> [(&'static str, Digest); 4] {
         let judge = self.behaviour_of(JUDGE).filter(|_| self.scorer.kind == ScorerKind::Judge);
-        let scoring = (self.scorer.behaviour(), self.scorer.pass_score, judge);
-        Digest::of(&(self.behaviour_of(AGENT), scoring, &self.search))
+        [
+            ("[models.agent]", Digest::of(&self.behaviour_of(AGENT))),
+            ("[scorer]", Digest::of(&(self.scorer.behaviour(), self.scorer.pass_score))),
+            ("the scorer's judge", Digest::of(&judge)),
+            ("[search]", Digest::of(&self.search)),
+        ]
     }
 
     /// The model that plays `role`, with its name under `[models]`.
@@ -86,6 +91,15 @@ impl Settings {
         }
         let capped = self.budget.usd.is_some();
         for (name, model) in &self.models {
+            // Any name is allowed, but one this close to a role that is not filled is a slip.
+            let unfilled =
+                [OPTIMIZER, JUDGE].into_iter().filter(|role| !self.models.contains_key(*role));
+            if let Some(meant) = closest(name, unfilled) {
+                return Err(Problem::new(
+                    format!("nothing uses [models.{name}]"),
+                    format!("did you mean [models.{meant}]?"),
+                ));
+            }
             model.check(capped).map_err(|problem| problem.at(format!("[models.{name}]")))?;
         }
         let has_judge = self.model(JUDGE).is_some();

@@ -102,6 +102,32 @@ impl ModelSettings {
         })
     }
 
+    /// The agent's output limit, where one is needed and none is set.
+    pub fn default_reply_tokens(&self) -> u32 {
+        if self.local.is_some() { 256 } else { 4_096 }
+    }
+
+    /// The model and its limits, for another model that writes for it.
+    pub fn describe(&self) -> String {
+        let name = self
+            .name
+            .as_deref()
+            .or(self.local.as_deref().and_then(|local| local.rsplit('/').next()));
+        let needs_limit = self.local.is_some() || self.is_priced_by_tokens();
+        let limit = self.max_output_tokens.or(needs_limit.then(|| self.default_reply_tokens()));
+        let limit = limit.map(|tokens| format!(" Its reply is cut off at {tokens} tokens."));
+        let same = if self.is_deterministic() {
+            " It always gives the same reply to the same prompt."
+        } else {
+            ""
+        };
+        format!(
+            "The agent's model is {}.{}{same}",
+            name.unwrap_or("not named"),
+            limit.unwrap_or_default()
+        )
+    }
+
     pub fn is_priced_by_tokens(&self) -> bool {
         self.usd_per_million_input.is_some() || self.usd_per_million_output.is_some()
     }

@@ -74,7 +74,10 @@ impl ScorerSettings {
                 "The answer must hold JSON. Each expected field that it has right earns a share."
             }
             ScorerKind::Regex => "The answer is checked with a regular expression.",
-            ScorerKind::Judge => "A model judges the answer.",
+            ScorerKind::Judge if self.rubric.is_some() => "A model judges the answer by a rubric.",
+            ScorerKind::Judge => {
+                "A model judges whether the answer agrees in substance with the expected one."
+            }
             ScorerKind::Command => "A program scores the answer.",
         };
         match self.pattern.as_ref().or(self.rubric.as_ref()) {

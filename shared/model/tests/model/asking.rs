@@ -12,7 +12,7 @@ async fn ask_for_a_number(answers: &[Answer]) -> (Result<u32, String>, Server) {
     let read = |text: &str| text.parse().map_err(|_| "it is no number".to_owned());
     // Spawned, which proves that the future is `Send`.
     let asked = tokio::spawn(async move { model.ask("s", "u", 9, &Ledger::default(), read).await });
-    (asked.await.unwrap().unwrap(), server)
+    (asked.await.unwrap().unwrap().map_err(|unusable| unusable.why), server)
 }
 
 #[tokio::test]

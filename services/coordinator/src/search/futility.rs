@@ -1,0 +1,73 @@
+//! The stops that hold for every policy, because to go on would only waste money.
+
+use evolve_domain::Problem;
+use evolve_domain::candidate::Gate;
+use evolve_domain::id::RolloutKey;
+use evolve_domain::rollout::Outcome;
+use evolve_domain::run::Stop;
+
+use super::Run;
+use super::effect::Effect;
+
+/// Fewer rollouts than this may all go wrong by chance.
+const TELLING_BATCH: usize = 3;
+/// After so many patches with no score above zero, the tasks or the scorer are the likelier fault.
+const HOPELESS_PATCHES: usize = 6;
+const MOST_UNUSABLE_IN_A_ROW: u32 = 4;
+
+#[derive(Default)]
+pub(super) struct Signs {
+    any_answer: bool,
+    any_score: bool,
+    latest: Option<RolloutKey>,
+    unusable_in_a_row: u32,
+}
+
+impl Run {
+    /// Pauses the run if the agent has never given an answer, right or wrong.
+    pub(super) async fn watch_outcomes(&self, outcomes: &[Outcome]) -> Result<(), Stop> {
+        let is_mute = {
+            let signs = &mut self.notes().signs;
+            signs.any_answer |= outcomes.iter().any(|outcome| outcome.ending.gave_an_answer());
+            signs.any_score |= outcomes.iter().any(|outcome| outcome.score.get() > 0.0);
+            signs.latest = outcomes.last().map(|outcome| outcome.rollout);
+            !signs.any_answer && !signs.any_score && outcomes.len() >= TELLING_BATCH
+        };
+        if !is_mute {
+            return Ok(());
+        }
+        let example: String = self.port.perform(Effect::Example(outcomes[0].rollout)).await?;
+        let what = format!(
+            "none of the first {} rollouts gave an answer; one of them is {example}",
+            outcomes.len()
+        );
+        let hint = "check the harness and [models.agent], then start a new run; \
+                    if you mend the server alone, set a new `revision` there too";
+        self.port.perform(Effect::Pause(Problem::new(what, hint))).await
+    }
+
+    /// Stops the search if many patches have been run and nothing has ever scored.
+    pub(super) async fn watch_patches(&self) -> Result<(), Stop> {
+        let hopeless = {
+            let notes = self.notes();
+            let run = notes
+                .findings
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.decision.gate == Gate::Performance);
+            notes.signs.latest.filter(|_| !notes.signs.any_score && run.count() >= HOPELESS_PATCHES)
+        };
+        let Some(rollout) = hopeless else { return Ok(()) };
+        let example: String = self.port.perform(Effect::Example(rollout)).await?;
+        self.log(format!("No rollout has scored above zero, so check the scorer and the answers. One is {example}"));
+        self.nominate(self.original());
+        Err(Stop::NothingPasses)
+    }
+
+    /// Stops the search if the proposer keeps giving nothing that can be tried.
+    pub(super) fn watch_proposal(&self, is_usable: bool) -> Result<(), Stop> {
+        let in_a_row = &mut self.notes().signs.unusable_in_a_row;
+        *in_a_row = if is_usable { 0 } else { *in_a_row + 1 };
+        if *in_a_row < MOST_UNUSABLE_IN_A_ROW { Ok(()) } else { Err(Stop::NoUsablePatch) }
+    }
+}
