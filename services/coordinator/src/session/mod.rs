@@ -160,6 +160,8 @@ impl Session {
             };
             self.log(format!("Patches come from {proposer}"));
             self.log(pool.outlook(pairs));
+            // From here on the run has begun, and its basis is fixed, even if it is killed at once.
+            self.store.save_status(&self.lease, &self.status()).await?;
         }
         let stop = search::search(self, policy).await?;
         self.cashier.ledger().test_to_come = None;
