@@ -1,14 +1,16 @@
 //! What the end of a command means.
 
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 
 use evolve_domain::Problem;
 use evolve_domain::settings::Command;
 
-use crate::process::{End, MOST_OUTPUT_MIB, Output};
+use crate::process::{End, MOST_OUTPUT_MIB, Output, Stop};
 use crate::{Secret, redact};
 
 const STDERR_TAIL_BYTES: usize = 4_096;
+const OUT_OF_TIME: &str = "did not finish in time";
 
 /// `EX_TEMPFAIL` in sysexits.h.
 const TEMPORARY_FAILURE: i32 = 75;
@@ -23,6 +25,13 @@ pub struct Finished {
     /// The last 4 KiB.
     pub stderr: String,
     pub status: Exit,
+}
+
+impl Finished {
+    /// Whether the deadline given to [`run_confined`](crate::run_confined) ended it.
+    pub fn timed_out(&self) -> bool {
+        matches!(&self.status, Exit::Failed(how) if how == OUT_OF_TIME)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,16 +52,24 @@ pub enum Outage {
 
 pub fn interpret(
     command: &Command,
-    output: Output,
+    output: io::Result<Output>,
     secrets: &[Secret],
 ) -> Result<Finished, Outage> {
+    let output = output.map_err(|error| {
+        Outage::CannotRun(Problem::new(
+            format!("cannot run `{command}`: {error}"),
+            "check that it runs by hand; a script must start with a `#!` line that names an installed interpreter",
+        ))
+    })?;
     let text = |bytes| redact(&String::from_utf8_lossy(bytes), secrets);
     // Cutting first could leave half a secret, which would no longer be recognised.
     let stderr = tail(&text(&output.stderr));
     let problem =
         |what: String, hint| Problem::new(format!("`{command}` {what}\n{stderr}").trim_end(), hint);
     let status = match output.end {
-        End::TimedOut => {
+        End::Stopped(Stop::Deadline) => Exit::Failed(OUT_OF_TIME.into()),
+        End::Stopped(Stop::Excess(how)) => Exit::Failed(how),
+        End::Stopped(Stop::Timeout) => {
             Exit::Failed(format!("did not finish within {} s", command.timeout.as_secs_f64()))
         }
         End::Flooded => Exit::Failed(format!("printed more than {MOST_OUTPUT_MIB} MiB")),

@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 pub const MOST_OUTPUT_MIB: u64 = 16;
 
@@ -17,8 +17,16 @@ const DRAIN_TIME: Duration = Duration::from_millis(500);
 
 pub enum End {
     Exited(ExitStatus),
-    TimedOut,
+    Stopped(Stop),
     Flooded,
+}
+
+/// Why a child was not left to finish.
+pub enum Stop {
+    Timeout,
+    Deadline,
+    /// Ends a sentence that starts with the command.
+    Excess(String),
 }
 
 pub struct Output {
@@ -34,14 +42,19 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(mut command: Command) -> io::Result<Self> {
+    /// Starts it in `group`, or else in a process group of its own.
+    pub fn start(mut command: Command, group: Option<Pid>) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = command.process_group(0).spawn()?;
-        let id = child.id().expect("the child has not been waited for");
-        Ok(Self { child, group: Pid::from_raw(id.cast_signed()) })
+        let child = command.process_group(group.map_or(0, Pid::as_raw)).spawn()?;
+        let id = id_of(&child).expect("the child has not been waited for");
+        Ok(Self { child, group: group.unwrap_or(id) })
     }
 
-    pub async fn finish(mut self, input: &[u8], limit: Duration) -> io::Result<Output> {
+    pub async fn finish(
+        mut self,
+        input: &[u8],
+        stop: impl Future<Output = Stop>,
+    ) -> io::Result<Output> {
         let mut stdin = self.child.stdin.take().expect("stdin is piped");
         let mut stdout = Capture::of(self.child.stdout.take().expect("stdout is piped"));
         let mut stderr = Capture::of(self.child.stderr.take().expect("stderr is piped"));
@@ -53,7 +66,7 @@ impl Process {
         };
         let end = tokio::select! {
             status = self.child.wait() => End::Exited(status?),
-            () = sleep(limit) => End::TimedOut,
+            stop = stop => End::Stopped(stop),
             Err(Flood) = async { tokio::try_join!(stdout.read(), stderr.read()) } => End::Flooded,
             never = feed => never,
         };
@@ -67,13 +80,17 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // Once the child has been waited for, its children are no longer listed under it.
-        let tree = if self.child.id().is_some() { family(self.group) } else { Vec::new() };
+        let tree = id_of(&self.child).map(family).unwrap_or_default();
         // These fail for processes that have already ended.
         killpg(self.group, Signal::SIGKILL).ok();
         for member in tree {
             kill(member, Signal::SIGKILL).ok();
         }
     }
+}
+
+pub fn id_of(child: &Child) -> Option<Pid> {
+    child.id().map(|id| Pid::from_raw(id.cast_signed()))
 }
 
 /// `root` and, on Linux, its descendants, which include those that left its process group.
