@@ -2,6 +2,7 @@
 
 use evolve_domain::Problem;
 use evolve_domain::message::Interruption;
+use evolve_domain::money::Usage;
 use evolve_domain::permissions::Permissions;
 use evolve_domain::settings::{Command, ModelSettings};
 
@@ -11,7 +12,8 @@ use crate::endpoint::{Endpoint, Endpoints};
 #[cfg(feature = "local")]
 use crate::local::{Local, Locals};
 use crate::meter::{Attempt, Meter, Payer};
-use crate::price::Price;
+use crate::price::{Price, Tokens};
+use crate::relay::Relay;
 use crate::request::{self, Request};
 
 /// What the models of one process share: connections, and weights in memory.
@@ -93,22 +95,45 @@ impl Model {
     /// One reply, through any outage that the retries outlast.
     pub async fn chat(&self, chat: &Chat, meter: &dyn Meter) -> Result<Reply, Interruption> {
         let request = Request::new(chat, &self.settings);
-        let payer = Payer {
-            meter,
-            account: &self.name,
-            price: Price::of(&self.settings),
-            most_tokens: request.most_tokens(),
-            retries: self.settings.retries(),
-        };
-        let attempt = || async {
-            let mut attempt = self.attempt(&request).await;
+        let attempt = || self.attempt(&request);
+        let (completion, usage) = self.pay(request.most_tokens(), meter, attempt).await?;
+        Ok(completion.into_reply(usage))
+    }
+
+    /// The way to pass on an agent's own requests. Only an endpoint has one.
+    pub fn relay(&self) -> Option<Relay<'_>> {
+        match &self.source {
+            Source::Endpoint(endpoint) => Some(Relay { model: self, endpoint }),
+            _ => None,
+        }
+    }
+
+    /// What to call the model before it has named its own version.
+    pub fn title(&self) -> String {
+        self.settings.name.as_ref().or(self.settings.local.as_ref()).unwrap_or(&self.name).clone()
+    }
+
+    pub(crate) fn settings(&self) -> &ModelSettings {
+        &self.settings
+    }
+
+    /// Makes a call at this model's price, and with its retries.
+    pub(crate) async fn pay<T, Pending: Future<Output = Attempt<T>>>(
+        &self,
+        most_tokens: Tokens,
+        meter: &dyn Meter,
+        attempt: impl Fn() -> Pending,
+    ) -> Result<(T, Usage), Interruption> {
+        let (price, retries) = (Price::of(&self.settings), self.settings.retries());
+        let payer = Payer { meter, account: &self.name, price, most_tokens, retries };
+        let placed = || async {
+            let mut attempt = attempt().await;
             if let Err(failure) = &mut attempt.outcome {
                 failure.problem = in_section(&self.name, failure.problem.clone());
             }
             attempt
         };
-        let (completion, usage) = payer.call(attempt).await?;
-        Ok(completion.into_reply(usage))
+        payer.call(placed).await
     }
 
     async fn attempt(&self, request: &Request<'_>) -> Attempt<Completion> {

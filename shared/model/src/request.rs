@@ -9,9 +9,9 @@ use crate::Chat;
 use crate::price::Tokens;
 
 /// What a chat template may add unasked, such as a default system message.
-const TEMPLATE_TOKENS: u64 = 256;
+pub const TEMPLATE_TOKENS: u64 = 256;
 /// An image's tokens follow from its pixels and the model, not from its bytes.
-const IMAGE_TOKENS: u64 = 50_000;
+pub const IMAGE_TOKENS: u64 = 50_000;
 
 /// The two names that servers know the output limit by.
 #[derive(Clone, Copy, Debug, PartialEq)]

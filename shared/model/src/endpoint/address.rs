@@ -4,6 +4,8 @@ use evolve_domain::Problem;
 use evolve_domain::settings::{ModelSettings, Provider};
 use url::Url;
 
+use crate::relay::Api;
+
 const AZURE_DOMAINS: [&str; 3] =
     [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
 /// For a deployment's URL that names no version. The v1 paths need none.
@@ -49,7 +51,19 @@ impl Address {
     }
 
     pub fn chat(&self) -> Url {
-        extended(&self.base, &["chat", "completions"])
+        self.of_api(Api::Chat)
+    }
+
+    pub fn of_api(&self, api: Api) -> Url {
+        let mut base = self.base.clone();
+        // Azure serves Responses for a whole resource, and reads the deployment from the body.
+        if (self.provider, api) == (Some(Provider::Azure), Api::Responses)
+            && let Some((resource, _)) = self.base.path().split_once("/deployments/")
+        {
+            base.set_path(&format!("{resource}/v1"));
+            base.set_query(None);
+        }
+        extended(&base, &api.path().split('/').collect::<Vec<_>>())
     }
 
     pub fn models(&self) -> Url {
@@ -167,6 +181,12 @@ mod tests {
             "http://a.test/openai/deployments/d/chat/completions?api-version=2025-01-01",
             "http://a.test/openai/deployments/d…?api-version=2025-01-01",
         );
+    }
+
+    #[test]
+    fn responses_are_not_under_an_azure_deployment() {
+        let azure = address(Some("azure"), Some("http://a.test/openai/deployments/d"));
+        assert_eq!(azure.of_api(Api::Responses).as_str(), "http://a.test/openai/v1/responses");
     }
 
     #[test]

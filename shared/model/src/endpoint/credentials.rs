@@ -11,6 +11,8 @@ use super::address::{Address, DefaultKey};
 #[derive(Default)]
 pub struct Credentials {
     pub headers: HeaderMap,
+    /// The key without a scheme, as Anthropic's API takes it.
+    pub bare_key: Option<HeaderValue>,
     pub secrets: Vec<Secret>,
     /// The variables that the secrets came from.
     pub variables: Vec<String>,
@@ -57,6 +59,9 @@ impl Credentials {
             let secret = read(variable)?;
             let value = format!("{scheme}{}", secret.expose());
             credentials.add(name, &value).map_err(|problem| problem.at(variable))?;
+            if key_variable == Some(variable) {
+                credentials.bare_key = sensitive(secret.expose());
+            }
             credentials.secrets.push(secret);
             credentials.variables.push(variable.to_owned());
         }
@@ -64,15 +69,19 @@ impl Credentials {
     }
 
     fn add(&mut self, name: &str, value: &str) -> Result<(), Problem> {
-        let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
-        else {
+        let (Ok(name), Some(value)) = (HeaderName::try_from(name), sensitive(value)) else {
             return Err(Problem::new(
                 format!("the header `{name}` cannot be sent"),
                 "use only letters, digits and dashes in its name, and keep its value on one line",
             ));
         };
-        value.set_sensitive(true);
         self.headers.insert(name, value);
         Ok(())
     }
+}
+
+fn sensitive(value: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(value).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }

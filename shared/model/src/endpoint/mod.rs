@@ -1,10 +1,11 @@
-//! Any server that speaks Chat Completions.
+//! Any server that speaks Chat Completions, or the API of an agent whose requests are relayed.
 
 mod address;
-mod completion;
+pub mod completion;
 mod credentials;
 mod probe;
 mod rejection;
+mod relay;
 mod transport;
 
 use std::collections::HashMap;
@@ -15,18 +16,20 @@ use evolve_domain::Problem;
 use evolve_domain::permissions::Permissions;
 use evolve_domain::settings::{ModelSettings, Provider};
 use evolve_domain::trajectory::Ending;
-use reqwest::{Client, redirect};
+use reqwest::{Client, StatusCode, redirect};
 use serde_json::Value;
 use url::Url;
 
 use self::address::Address;
 use self::credentials::Credentials;
 use self::rejection::{Cause, Rejection};
+pub use self::transport::redact_strings;
 use self::transport::{Broken, Response, exchange};
 use crate::chat::Completion;
 use crate::http::{http_client_for, is_loopback};
 use crate::meter::{Attempt, Retry};
 use crate::price::Charge;
+use crate::relay::Api;
 use crate::request::{LimitField, Request};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -82,20 +85,24 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn complete(&self, request: &Request<'_>) -> Attempt<Completion> {
-        match self.send(request).await {
+        let post = |field| async move { self.post(&request.body(field), self.timeout).await };
+        match self.with_either_limit_field(post).await {
             Ok(response) => self.interpret(&response),
             Err(Broken { problem, retry, charge }) => Attempt::failed(problem, retry, charge),
         }
     }
 
     /// A refusal of the limit's name is not billed, so one reservation covers both requests.
-    async fn send(&self, request: &Request<'_>) -> Result<Response, Broken> {
+    async fn with_either_limit_field<Pending: Future<Output = Result<Response, Broken>>>(
+        &self,
+        post: impl Fn(LimitField) -> Pending,
+    ) -> Result<Response, Broken> {
         let field = self.limit_field();
-        let response = self.post(&request.body(field), self.timeout).await?;
+        let response = post(field).await?;
         if response.status.is_success() || !Rejection::of(&response).is_of_unknown_field(field) {
             return Ok(response);
         }
-        let response = self.post(&request.body(field.other()), self.timeout).await?;
+        let response = post(field.other()).await?;
         if response.status.is_success() {
             self.learned.get_or_init(|| field.other());
         }
@@ -125,17 +132,30 @@ impl Endpoint {
         }
         let rejection = Rejection::of(response);
         let failed = |retry| {
-            Attempt::failed(self.explain(&self.address.chat(), response, &rejection), retry, charge)
+            Attempt::failed(self.explain_in(Api::Chat, response, &rejection), retry, charge)
         };
         let ending = match rejection.cause {
             Cause::ContextOverflow => Ending::ContextOverflow,
             Cause::Filtered => Ending::Refused,
-            Cause::RateLimit | Cause::ServerFault | Cause::NotACompletion => {
-                return failed(response.retry);
-            }
+            _ if rejection.may_pass() => return failed(response.retry),
             _ => return failed(Retry::Never),
         };
         Attempt { outcome: Ok(Completion::declined(&self.model, ending, rejection.said)), charge }
+    }
+
+    fn explain_in(&self, api: Api, response: &Response, rejection: &Rejection) -> Problem {
+        let problem = self.explain(&self.address.of_api(api), response, rejection);
+        let may_lack_api = rejection.cause == Cause::NotACompletion
+            || rejection.cause == Cause::NotFound
+            || response.status == StatusCode::METHOD_NOT_ALLOWED;
+        if api == Api::Chat || !may_lack_api {
+            return problem;
+        }
+        let hint = format!(
+            "the agent speaks the {} API: set `base_url` to a server that does, or have it use Chat Completions",
+            api.title()
+        );
+        Problem::new(problem.message, hint)
     }
 
     fn explain(&self, url: &Url, response: &Response, rejection: &Rejection) -> Problem {

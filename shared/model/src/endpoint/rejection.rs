@@ -41,6 +41,15 @@ const NO_CREDIT_CODES: &[&str] = &[
     "billing_not_active",         // OpenAI
     "budget_exceeded",            // LiteLLM
 ];
+/// These come with a 400, which would otherwise be blamed on the request.
+const NO_CREDIT: &[&str] = &[
+    "credit balance is too low",  // Anthropic
+    "specified api usage limits", // Anthropic
+];
+const BAD_KEY: &[&str] = &[
+    "api key not valid", // Gemini
+    "incorrect api key", // xAI
+];
 const UNKNOWN_MODEL: &[&str] = &[
     "model_not_found",      // OpenAI
     "deploymentnotfound",   // Azure
@@ -90,6 +99,8 @@ impl Rejection {
             401 => Cause::BadKey,
             402 => Cause::NoCredit,
             _ if codes.iter().any(|code| NO_CREDIT_CODES.contains(code)) => Cause::NoCredit,
+            400 if mentions(NO_CREDIT) => Cause::NoCredit,
+            400 if mentions(BAD_KEY) => Cause::BadKey,
             429 => Cause::RateLimit,
             _ if mentions(CONTEXT_OVERFLOW) => Cause::ContextOverflow,
             // A server error may mention the filter because the filter is down.
@@ -101,6 +112,11 @@ impl Rejection {
             _ => Cause::BadRequest,
         };
         Self { cause, said: shorten(said.trim(), QUOTED_BYTES).into_owned(), clues }
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.cause, Cause::RateLimit | Cause::ServerFault | Cause::NotACompletion)
     }
 
     pub fn is_of_unknown_field(&self, field: LimitField) -> bool {

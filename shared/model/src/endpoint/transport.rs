@@ -15,6 +15,8 @@ use crate::meter::Retry;
 use crate::price::Charge;
 
 const MOST_REPLY_MIB: usize = 16;
+/// A stream wraps each token in some 300 bytes.
+const MOST_STREAM_MIB: usize = 64;
 const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(120);
 
 pub struct Response {
@@ -42,12 +44,15 @@ pub async fn exchange(
     let broken = |error| diagnose(&error, url, timeout);
     let request = request.headers(credentials.headers.clone()).timeout(timeout);
     let mut response = request.send().await.map_err(broken)?;
+    let kind = header(response.headers(), "content-type").unwrap_or_default();
+    let most_mib =
+        if kind.starts_with("text/event-stream") { MOST_STREAM_MIB } else { MOST_REPLY_MIB };
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         bytes.extend_from_slice(&chunk);
-        if bytes.len() > MOST_REPLY_MIB << 20 {
+        if bytes.len() > most_mib << 20 {
             let problem = Problem::new(
-                format!("{url} sent more than {MOST_REPLY_MIB} MiB"),
+                format!("{url} sent more than {most_mib} MiB"),
                 "check `base_url`, and set `max_output_tokens`",
             );
             return Err(Broken { problem, retry: Retry::Never, charge: Charge::Unknown });
@@ -86,7 +91,7 @@ pub fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-fn redact_strings(value: &mut Value, secrets: &[Secret]) {
+pub fn redact_strings(value: &mut Value, secrets: &[Secret]) {
     match value {
         Value::String(text) => *text = redact(text, secrets),
         Value::Array(items) => items.iter_mut().for_each(|item| redact_strings(item, secrets)),
