@@ -41,7 +41,7 @@ pub fn paths(command: &Command, folder: Option<&Path>) -> Vec<PathBuf> {
     prefixes.sort();
     prefixes.dedup();
     paths.extend(prefixes.iter().flat_map(|prefix| installation(prefix)));
-    paths.extend(python_user_base().iter().flat_map(|base| python_libraries(base)));
+    paths.extend(python_user_base().iter().flat_map(|base| python_folders(&base.join("lib"))));
     // pyenv looks above the working folder for the version to use.
     let above = folder.into_iter().flat_map(|folder| folder.ancestors().skip(1));
     paths.extend(above.map(|above| above.join(".python-version")).filter(|file| file.is_file()));
@@ -92,7 +92,8 @@ fn virtualenv_base(prefix: &Path) -> Option<PathBuf> {
 /// Nothing, if no runtime is installed at `prefix`.
 fn installation(prefix: &Path) -> Vec<PathBuf> {
     let has = |part| prefix.join(part).exists();
-    let has_python = || python_libraries(prefix).any(|library| library.join("os.py").exists());
+    let has_python =
+        || python_folders(&prefix.join("lib")).any(|library| library.join("os.py").exists());
     if has("shims") && has("versions") {
         parts(prefix, PYENV_PARTS)
     } else if has("conda-meta") {
@@ -104,9 +105,9 @@ fn installation(prefix: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// The folders such as `lib/python3.12` under `prefix`.
-fn python_libraries(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+/// The folders such as `python3.12` in `parent`.
+pub fn python_folders(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     entries
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python"))
         .map(|entry| entry.path())

@@ -4,6 +4,7 @@
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod host;
 mod interpreter;
+mod proxy;
 mod readable;
 mod scratch;
 mod watchdog;
@@ -17,6 +18,7 @@ use evolve_domain::settings::{Command, Network};
 use crate::environment::Launch;
 use crate::exit::{self, Finished, Outage};
 use crate::process::{Process, Stop};
+use proxy::{Grant, Proxy};
 use scratch::Scratch;
 use watchdog::Watchdog;
 
@@ -49,11 +51,20 @@ pub async fn run_confined(
     process.env("HOME", scratch.home()).env("TMPDIR", scratch.temporary());
     // Python would look for the user's packages under the new home.
     process.envs(interpreter::python_user_base().map(|base| ("PYTHONUSERBASE", base)));
+    let proxy = match &confinement.network {
+        Network::Hosts(hosts) if confinement.enforced => {
+            Some(Proxy::start(hosts, confinement.gateway_port).map_err(Outage::CannotRun)?)
+        }
+        _ => None,
+    };
+    process.envs(proxy.iter().flat_map(Proxy::variables));
     process.envs(confinement.env.iter().cloned());
     if confinement.enforced {
         let readable = readable::paths(command, confinement, Some(folder));
         let writable = [folder.to_owned(), scratch.home(), scratch.temporary()];
-        host::confine(&mut process, &readable, &writable, confinement)
+        let ports = proxy.iter().map(|proxy| proxy.port).chain([confinement.gateway_port]);
+        let only_ports = (confinement.network != Network::Any(true)).then(|| Vec::from_iter(ports));
+        host::confine(&mut process, &readable, &writable, only_ports.as_deref())
             .map_err(Outage::CannotRun)?;
     }
     let output = async {
@@ -82,7 +93,10 @@ pub fn check_confinement(
     if !confinement.enforced {
         return Ok(());
     }
-    host::check(confinement)?;
+    if let Network::Hosts(hosts) = &confinement.network {
+        hosts.iter().try_for_each(|host| Grant::parse(host).map(drop))?;
+    }
+    host::check()?;
     readable::check_private(&readable::paths(command, confinement, None), private)
 }
 

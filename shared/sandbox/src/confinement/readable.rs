@@ -37,6 +37,8 @@ pub fn paths(command: &Command, confinement: &Confinement, folder: Option<&Path>
         paths.extend(interpreter::parts(Path::new(prefix), SYSTEM_PARTS));
     }
     paths.extend(SYSTEM_PATHS.split_whitespace().map(PathBuf::from));
+    // Debian's Python links to its start-up file there.
+    paths.extend(interpreter::python_folders(Path::new("/etc")));
     paths.extend(CERTIFICATE_VARIABLES.split(' ').filter_map(interpreter::path_in));
     paths.extend(interpreter::paths(command, folder));
     paths.sort();

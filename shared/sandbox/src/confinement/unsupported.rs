@@ -7,9 +7,9 @@ use evolve_domain::Problem;
 use nix::unistd::Pid;
 use tokio::process::Command;
 
-use super::{Confinement, unenforceable};
+use super::unenforceable;
 
-pub fn check(_: &Confinement) -> Result<(), Problem> {
+pub fn check() -> Result<(), Problem> {
     Err(unenforceable("it does not run Linux"))
 }
 
@@ -17,9 +17,9 @@ pub fn confine(
     _: &mut Command,
     _readable: &[PathBuf],
     _writable: &[PathBuf],
-    confinement: &Confinement,
+    _only_ports: Option<&[u16]>,
 ) -> Result<(), Problem> {
-    check(confinement)
+    check()
 }
 
 pub async fn excess(_group: Pid) -> String {

@@ -14,15 +14,15 @@ const OLDEST: ABI = ABI::V4;
 const WRITABLE_DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 const TOO_OLD: &str = "its kernel's Landlock is missing, turned off or too old";
 
-/// With `only_port`, no other TCP port can be reached, and none can be bound.
+/// With `only_ports`, no other TCP port can be reached, and none can be bound.
 pub fn ruleset(
     readable: &[PathBuf],
     writable: &[PathBuf],
-    only_port: Option<u16>,
+    only_ports: Option<&[u16]>,
 ) -> Result<OwnedFd, Box<dyn Error>> {
     let all = AccessFs::from_all(OLDEST);
     let mut handled = required().handle_access(all).map_err(|_| TOO_OLD)?;
-    if only_port.is_some() {
+    if only_ports.is_some() {
         handled = handled.handle_access(AccessNet::from_all(OLDEST)).map_err(|_| TOO_OLD)?;
     }
     if scopes_signals() {
@@ -33,7 +33,7 @@ pub fn ruleset(
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(OLDEST)))?
         .add_rules(path_beneath_rules(writable, all & !(AccessFs::MakeChar | AccessFs::MakeBlock)))?
         .add_rules(path_beneath_rules(WRITABLE_DEVICES, all))?;
-    if let Some(port) = only_port {
+    for &port in only_ports.unwrap_or_default() {
         ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
     }
     Ok(Option::from(ruleset).ok_or(TOO_OLD)?)

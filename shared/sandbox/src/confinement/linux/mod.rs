@@ -8,41 +8,35 @@ mod syscalls;
 use std::path::PathBuf;
 
 use evolve_domain::Problem;
-use evolve_domain::settings::Network;
 use tokio::process::Command;
 
-use super::{Confinement, unenforceable};
+use super::unenforceable;
 use hook::Rules;
 pub use limits::excess;
 
-pub fn check(confinement: &Confinement) -> Result<(), Problem> {
-    rules(&[], &[], confinement).map(drop)
+pub fn check() -> Result<(), Problem> {
+    rules(&[], &[], Some(&[])).map(drop)
 }
 
-/// Makes `process` confine itself before it starts its program.
+/// Makes `process` confine itself before it starts its program. Without `only_ports`, the network is
+/// open.
 pub fn confine(
     process: &mut Command,
     readable: &[PathBuf],
     writable: &[PathBuf],
-    confinement: &Confinement,
+    only_ports: Option<&[u16]>,
 ) -> Result<(), Problem> {
-    rules(readable, writable, confinement).map(|rules| hook::install(process, rules))
+    rules(readable, writable, only_ports).map(|rules| hook::install(process, rules))
 }
 
 fn rules(
     readable: &[PathBuf],
     writable: &[PathBuf],
-    confinement: &Confinement,
+    only_ports: Option<&[u16]>,
 ) -> Result<Rules, Problem> {
-    let Network::Any(online) = confinement.network else {
-        return Err(Problem::new(
-            "`network` cannot be limited to a list of hosts",
-            "set `network = true` under [agent] to allow every host, or `false` to allow only model calls",
-        ));
-    };
-    let only_port = (!online).then_some(confinement.gateway_port);
+    let online = only_ports.is_none();
     Ok(Rules {
-        ruleset: access::ruleset(readable, writable, only_port).map_err(unenforceable)?,
+        ruleset: access::ruleset(readable, writable, only_ports).map_err(unenforceable)?,
         filters: syscalls::filters(online, access::scopes_signals()).map_err(unenforceable)?,
         limits: limits::per_process(),
     })
