@@ -86,6 +86,9 @@ pub fn filters(online: bool, signals_are_scoped: bool) -> Result<Vec<BpfProgram>
     refused.push((libc::SYS_clone, vec![has_flag(0, libc::CLONE_NEWUSER)]));
     // Lowering another process's limits would kill it.
     refused.push((libc::SYS_prlimit64, vec![(0, Ne, 0)]));
+    // Code that believes it made a new group, as `timeout` does, would kill the whole command by
+    // signalling that group. Zero and negative ids name groups.
+    refused.extend([(0, Eq, 0), has_flag(0, c_int::MIN)].map(|test| (libc::SYS_kill, vec![test])));
     for &(call, mode) in MODE_CHANGES {
         let bits = [libc::S_ISUID, libc::S_ISGID];
         refused.extend(bits.map(|bit| (call, vec![has_flag(mode, bit.cast_signed())])));
