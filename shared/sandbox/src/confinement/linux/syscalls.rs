@@ -169,15 +169,15 @@ fn answer(cases: Vec<Case>, errno: c_int) -> Result<BpfProgram, BackendError> {
     let condition = |(argument, comparison, value): Test| {
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)
     };
+    let (unconditional, conditional): (Vec<_>, _) =
+        cases.into_iter().partition(|(_, tests)| tests.is_empty());
     let mut rules = BTreeMap::<_, Vec<_>>::new();
-    for (call, tests) in cases {
-        // A call with no rules always matches.
-        let alternatives = rules.entry(call).or_default();
-        if !tests.is_empty() {
-            let conditions = tests.into_iter().map(condition).collect::<Result<_, _>>()?;
-            alternatives.push(SeccompRule::new(conditions)?);
-        }
+    for (call, tests) in conditional {
+        let conditions = tests.into_iter().map(condition).collect::<Result<_, _>>()?;
+        rules.entry(call).or_default().push(SeccompRule::new(conditions)?);
     }
+    // A call with no rules always matches, so this replaces any narrower cases.
+    rules.extend(unconditional.into_iter().map(|(call, _)| (call, Vec::new())));
     let action = SeccompAction::Errno(errno.cast_unsigned());
     SeccompFilter::new(rules, SeccompAction::Allow, action, ARCH.try_into()?)?.try_into()
 }
@@ -190,4 +190,28 @@ fn without_x32() -> BpfProgram {
         step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_SYSCALL_BIT, 1),
         step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use nix::sys::signal::kill;
+    use nix::unistd::Pid;
+
+    use super::*;
+
+    #[test]
+    fn signals_are_refused_where_landlock_cannot_scope_them() {
+        for signals_are_scoped in [true, false] {
+            // A filter binds only the thread that applies it.
+            let filtered = thread::spawn(move || {
+                for filter in filters(false, signals_are_scoped).unwrap() {
+                    seccompiler::apply_filter(&filter).unwrap();
+                }
+                kill(Pid::this(), None).is_ok()
+            });
+            assert_eq!(filtered.join().unwrap(), signals_are_scoped);
+        }
+    }
 }
