@@ -6,6 +6,7 @@ mod bad_input;
 mod budget;
 mod bus;
 mod cluster;
+mod command_agents;
 mod crashes;
 mod evolving;
 mod examples;

@@ -53,7 +53,7 @@ fn too_many_examples_are_bloat() {
 fn a_prompt_may_not_balloon() {
     check_refused(
         "yes 'Be careful.' | head -n 2000 >> harness/AGENTS.md",
-        "would grow to 24038 bytes",
+        "would be 16000 bytes too large",
         |_| {},
     );
 }

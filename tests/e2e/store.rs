@@ -41,6 +41,7 @@ pub fn submission(agent: &str) -> Submission {
         harness: Harness::new(files.into()).unwrap(),
         tasks: Splits { train: world::TRAIN, validation: world::VALIDATION, test: world::TEST }
             .map(|tickets| tickets.clone().map(task).collect()),
+        support: None,
         openings: Default::default(),
     }
 }

@@ -156,7 +156,7 @@ pub struct ServeArgs {
     /// Let runs send the key in the environment variable NAME to URL, and nowhere else
     #[arg(long, value_name = "NAME=URL", value_parser = key_pair)]
     pub key: Vec<(String, Url)>,
-    /// Let runs name commands as scorer, proposer or model. They run as this process's user
+    /// Let runs name commands as agent, scorer, proposer or model. They run as this process's user
     #[arg(long)]
     pub allow_commands: bool,
     /// Let runs grant this environment variable to their commands

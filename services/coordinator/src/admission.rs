@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use evolve_domain::Problem;
-use evolve_domain::agent_files::AgentFiles;
 
 use evolve_domain::run::{Openings, Status, Submission};
 use evolve_domain::settings::Settings;
@@ -14,7 +13,7 @@ use crate::final_test::TestPool;
 pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Problem> {
     let Submission { settings, harness, tasks, .. } = submission;
     settings.check()?;
-    AgentFiles::read(harness)?;
+    settings.agent_files(harness)?;
 
     let mut earlier = HashSet::new();
     for (split, tasks) in tasks.iter() {
@@ -48,10 +47,13 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     Ok(())
 }
 
-/// Keeps what was worked out from the tasks when the run began.
+/// Keeps what was worked out from the tasks and files when the run began.
 pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
     if new.scorer.choices.is_empty() && new.scorer.kind == old.scorer.kind {
         new.scorer.choices.clone_from(&old.scorer.choices);
+    }
+    if let (Some(new), Some(old)) = (&mut new.agent, &old.agent) {
+        new.support = old.support;
     }
     new
 }

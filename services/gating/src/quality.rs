@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example, prompt_bytes};
-use evolve_domain::harness::Harness;
+use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example};
+use evolve_domain::harness::{FilePath, Harness, is_script};
 use evolve_domain::patch::{self, Change};
-use evolve_domain::settings::SearchSettings;
+use evolve_domain::settings::Settings;
 use evolve_domain::task::Task;
 use evolve_domain::text::{placeholders, shorten};
 use evolve_store::Train;
@@ -19,21 +19,21 @@ pub struct Patch<'a> {
     pub train: &'a Train,
     /// The failed tasks that the proposer read, and that the performance gate will rerun.
     pub shown: &'a [Task],
-    pub limits: &'a SearchSettings,
+    pub settings: &'a Settings,
 }
 
 impl Patch<'_> {
     pub fn check(&self) -> Result<(), String> {
-        let files = AgentFiles::read(self.candidate).map_err(|problem| {
+        let files = self.settings.agent_files(self.candidate).map_err(|problem| {
             format!("the harness does not load: {}; {}", problem.message, problem.hint)
         })?;
         self.check_growth()?;
-        self.check_memory(&files.examples)?;
+        files.map_or(Ok(()), |files| self.check_memory(&files.examples))?;
         for change in self.changes() {
             let (before, after) = change
                 .texts()
                 .ok_or(format!("{} is not text, so it cannot be checked", change.path))?;
-            check_placeholders(before, after)
+            check_placeholders(change.path, before, after)
                 .and_then(|()| self.check_leaks(before, after))
                 .map_err(|objection| format!("{} {objection}", change.path))?;
         }
@@ -43,19 +43,18 @@ impl Patch<'_> {
     /// The changes outside the example memory, which has its own rule.
     pub fn changes(&self) -> Vec<Change<'_>> {
         let mut changes = patch::changes(self.parent, self.candidate);
-        changes.retain(|change| change.path.as_str() != EXAMPLES);
+        changes.retain(|change| !self.settings.is_memory(change.path));
         changes
     }
 
     fn check_growth(&self) -> Result<(), String> {
-        let now = prompt_bytes(self.candidate);
-        let most = prompt_bytes(self.original).saturating_add(self.limits.max_growth_bytes);
-        if now > most {
-            return Err(format!(
-                "the harness would grow to {now} bytes, and may have {most}: say it in fewer words"
-            ));
+        match self.settings.room_to_grow(self.original, self.candidate) {
+            0.. => Ok(()),
+            room => Err(format!(
+                "the harness would be {} bytes too large: say it in fewer words",
+                -room
+            )),
         }
-        Ok(())
     }
 
     /// The memory is exempt from the leak rule only because a task cannot retrieve itself, and that
@@ -66,12 +65,12 @@ impl Patch<'_> {
         }
         let mut allowed: HashSet<_> =
             AgentFiles::read(self.parent).into_iter().flat_map(|files| files.examples).collect();
-        if self.limits.examples {
+        if self.settings.search.examples {
             allowed.extend(self.train.tasks.iter().filter_map(Example::of));
         }
         match examples.iter().find(|example| !allowed.contains(example)) {
             None => Ok(()),
-            Some(_) if !self.limits.examples => {
+            Some(_) if !self.settings.search.examples => {
                 Err(format!("{EXAMPLES} may gain no example in this run"))
             }
             Some(example) => Err(format!(
@@ -90,15 +89,18 @@ impl Patch<'_> {
                 name(task)
             ));
         }
-        if let Some(task) =
-            self.train.tasks.iter().find(|task| !self.limits.examples && new.has_text_of(task))
+        if let Some(task) = self
+            .train
+            .tasks
+            .iter()
+            .find(|task| !self.settings.search.examples && new.has_text_of(task))
         {
             return Err(format!(
                 "quotes the task {}, and this run allows no task text in the harness",
                 name(task)
             ));
         }
-        let (added, most) = (new.examples(), self.limits.max_new_examples);
+        let (added, most) = (new.examples(), self.settings.search.max_new_examples);
         if added > most {
             return Err(format!(
                 "gains {added} train tasks with their answers, and may gain {most}"
@@ -108,7 +110,11 @@ impl Patch<'_> {
     }
 }
 
-fn check_placeholders(before: &str, after: &str) -> Result<(), String> {
+fn check_placeholders(path: &FilePath, before: &str, after: &str) -> Result<(), String> {
+    // In code, whatever fills a placeholder is edited along with it.
+    if is_script(path.as_str()) {
+        return Ok(());
+    }
     match placeholders(before).difference(&placeholders(after)).next() {
         Some(lost) => Err(format!("loses the placeholder {lost}: keep it")),
         None => Ok(()),

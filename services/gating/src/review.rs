@@ -33,7 +33,7 @@ pub async fn objection(
             |room: usize| json!({ "tasks": list(patch.shown, room / 2), "diff": change.diff() });
         let review =
             REVIEW.ask(judge, claim, fill, |reply| Ok(find_json::<Review>(reply)?.0)).await?;
-        let (path, limits) = (change.path, patch.limits);
+        let (path, limits) = (change.path, &patch.settings.search);
         return Ok(Some(match review {
             Err(why) if why.ending == Ending::ContextOverflow => {
                 format!("the change to {path} is too long for the judge to read")

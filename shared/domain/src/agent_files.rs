@@ -107,12 +107,6 @@ impl Rules {
     }
 }
 
-/// A harness's size without its example memory, of which a task is sent only a few lines.
-pub fn prompt_bytes(harness: &Harness) -> usize {
-    let files = harness.files().iter().filter(|(path, _)| path.as_str() != EXAMPLES);
-    files.map(|(_, file)| file.bytes.len()).sum()
-}
-
 fn text_of<'a>(harness: &'a Harness, path: &str) -> Result<Option<&'a str>, Problem> {
     let Some(file) = harness.files().get(path) else { return Ok(None) };
     let text = file.text().map(|text| text.trim_start_matches('\u{feff}'));

@@ -31,6 +31,12 @@ impl FilePath {
     }
 }
 
+/// Whether a file of this name holds code for an interpreter.
+pub fn is_script(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, kind)| ["py", "sh", "js", "mjs", "ts", "rb", "pl"].contains(&kind))
+}
+
 impl TryFrom<String> for FilePath {
     type Error = String;
 

@@ -32,7 +32,7 @@ pub struct Rollout {
 
 impl Rollout {
     pub fn key(&self, settings: &Settings) -> RolloutKey {
-        RolloutKey(Digest::of(&(self, settings.behaviour_of(AGENT))))
+        RolloutKey(Digest::of(&(self, settings.behaviour_of(AGENT), &settings.agent)))
     }
 }
 

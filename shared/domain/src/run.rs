@@ -22,6 +22,8 @@ pub struct Submission {
     pub run: RunId,
     pub settings: Settings,
     pub harness: Harness,
+    /// What a command agent's harness is laid over. The settings name it by its id.
+    pub support: Option<Harness>,
     pub tasks: Splits<Vec<Task>>,
     pub openings: Openings,
 }

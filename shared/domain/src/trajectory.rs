@@ -48,6 +48,10 @@ pub enum Ending {
     ContextOverflow,
     /// The model or a content filter declined.
     Refused,
+    Crashed,
+    TimedOut,
+    /// The agent asked for more model calls than a rollout may have.
+    CallLimit,
 }
 
 impl Ending {
@@ -62,6 +66,9 @@ impl Ending {
             Self::CutOff => "the reply was cut off at the output limit",
             Self::NoAnswer => "the agent gave no answer",
             Self::ContextOverflow => "the prompt did not fit the model's context",
+            Self::Crashed => "the agent crashed",
+            Self::TimedOut => "the agent ran out of time",
+            Self::CallLimit => "the agent used up its model calls",
             Self::Refused => "the model or a content filter refused",
         }
     }

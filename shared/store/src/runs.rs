@@ -30,7 +30,9 @@ impl Store {
             .integer(now_ms())
             .json(status);
         let mut statements = vec![run, insert_settings(&submission.settings)];
-        statements.extend(harnesses::insert(&submission.harness));
+        statements.extend(
+            submission.support.iter().chain([&submission.harness]).flat_map(harnesses::insert),
+        );
         statements.extend(tasks::insert(&submission.run, &submission.tasks));
         statements.extend(final_tests::raise_openings(&submission.openings));
         self.writer.write(statements).await

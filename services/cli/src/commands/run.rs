@@ -21,6 +21,12 @@ pub async fn run(args: RunArgs) -> Result<(), Problem> {
     let config = project.config()?;
     let work = async |backend: &Backend| {
         let submission = project.submission(&config)?;
+        if let (Some(agent), None) = (&config.settings.agent, server) {
+            let (confinement, private) =
+                (evolve_executor::confinement(agent), project.private_paths(&config));
+            evolve_sandbox::check_confinement(&agent.command(), &confinement, &private)
+                .map_err(|problem| problem.at("[agent]"))?;
+        }
         let run = submission.run.clone();
         let follower = Follower::new(backend, &project, &config, server, &args.output, &run)?;
         let tasks = submission.tasks.map(Vec::len);

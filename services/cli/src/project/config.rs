@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use evolve_domain::Problem;
+use evolve_domain::harness::is_script;
 use evolve_domain::id::Digest;
 use evolve_domain::settings::{
-    Budget, ModelSettings, ProposerSettings, ScorerSettings, SearchSettings, Settings, parse_toml,
+    AgentSettings, Budget, ModelSettings, ProposerSettings, ScorerSettings, SearchSettings,
+    Settings, parse_toml,
 };
 use evolve_files::failed;
 use evolve_tasks::TaskSettings;
 use serde::Deserialize;
 
 const LARGEST_FILE: u64 = 1 << 20;
-const SCRIPTS: [&str; 7] = ["py", "sh", "js", "mjs", "ts", "rb", "pl"];
+
 /// In a command's arguments, these name what is laid out for a proposer, not the project's files.
 const PROPOSERS_OWN: [&str; 4] = ["harness", "evidence", "history", "README.md"];
 
@@ -33,6 +35,7 @@ struct Written {
     tasks: TaskSettings,
     #[serde(default)]
     models: BTreeMap<String, ModelSettings>,
+    agent: Option<AgentSettings>,
     #[serde(default)]
     scorer: ScorerSettings,
     #[serde(default)]
@@ -46,9 +49,9 @@ struct Written {
 impl Config {
     pub fn read(path: &Path, folder: &Path) -> Result<Self, Problem> {
         let name = path.display().to_string();
-        let Written { harness, tasks, models, scorer, proposer, search, budget } =
+        let Written { harness, tasks, models, agent, scorer, proposer, search, budget } =
             parse_toml(&name, &read_text(path)?)?;
-        let mut settings = Settings { models, scorer, proposer, search, budget };
+        let mut settings = Settings { models, agent, scorer, proposer, search, budget };
         settings.check().map_err(|problem| problem.at(&name))?;
         let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;
         anchor(&mut settings, &real_folder).map_err(|problem| problem.at(&name))?;
@@ -84,6 +87,15 @@ fn read_text(path: &Path) -> Result<String, Problem> {
 }
 
 fn anchor(settings: &mut Settings, folder: &Path) -> Result<(), Problem> {
+    if let Some(agent) = &mut settings.agent {
+        // Its command is not anchored: it must find the candidate's files, never the project's.
+        if agent.link.is_empty() {
+            agent.link = super::support::package_folders(folder);
+        }
+        for path in agent.read.iter_mut().chain(&mut agent.link) {
+            *path = folder.join(&path);
+        }
+    }
     if let Some(command) = &mut settings.scorer.command {
         anchor_command(command, folder, &[]).map_err(|problem| problem.at("[scorer]"))?;
         settings.scorer.folder = Some(folder.to_owned());
@@ -119,10 +131,7 @@ fn anchor_command(
     for (index, word) in words.iter_mut().enumerate() {
         let path = folder.join(word.trim_start_matches("./"));
         let is_laid_out = laid_out.iter().any(|name| path.starts_with(folder.join(name)));
-        let is_script =
-            path.extension().is_some_and(|kind| SCRIPTS.iter().any(|script| kind == *script))
-                && !word.contains([' ', '='])
-                && !follows_an_option;
+        let is_script = is_script(word) && !word.contains([' ', '=']) && !follows_an_option;
         follows_an_option = word.starts_with('-');
         if index == 0 && !word.contains('/') || index > 0 && is_laid_out {
             continue;

@@ -1,16 +1,17 @@
 //! A project: evolve.toml and what lies beside it.
 
 mod config;
+mod support;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
-use evolve_domain::agent_files::AgentFiles;
-use evolve_domain::harness::Harness;
+
+use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::id::RunId;
 use evolve_domain::run::{Openings, Submission};
-use evolve_domain::settings::ScorerKind;
+use evolve_domain::settings::{AgentSettings, ScorerKind};
 use evolve_domain::task::{Splits, Task};
 use evolve_files::{Links, failed, read_harness};
 use evolve_tasks::Lock;
@@ -66,6 +67,15 @@ impl Project {
     pub fn submission(&self, config: &Config) -> Result<Submission, Problem> {
         let harness = self.harness(config)?;
         let mut settings = config.settings.clone();
+        let support = config
+            .settings
+            .agent
+            .as_ref()
+            .map(|agent| self.support(config, agent, &harness))
+            .transpose()?;
+        if let Some(agent) = &mut settings.agent {
+            agent.support = support.as_ref().map(Harness::id);
+        }
         let scorer = &mut settings.scorer;
         let needs_expected = match scorer.kind {
             ScorerKind::Command => false,
@@ -94,6 +104,7 @@ impl Project {
             run: RunId::random(),
             settings,
             harness,
+            support,
             tasks: loaded.splits,
             openings: lock.openings(),
         })
@@ -108,20 +119,77 @@ impl Project {
                     self.config.display(),
                     config.harness.display()
                 ),
-                "set `harness` to the folder that holds AGENTS.md",
+                "set `harness` to the folder with the files that should evolve",
             ));
         }
-        let task_files = config.tasks.files().into_iter().map(|file| self.folder.join(file));
-        let private = task_files.chain([self.config.clone(), self.lock()]);
-        let private: Vec<_> = private.filter_map(|path| fs::canonicalize(path).ok()).collect();
-        let is_private = |path: &Path| {
-            report::is_output_folder(path)
-                || fs::canonicalize(path).is_ok_and(|path| private.contains(&path))
-        };
-        let harness = read_harness(&config.harness, Links::Follow, is_private);
+        let private = self.private_paths(config);
+        let harness = read_harness(&config.harness, Links::Follow, |path| is_among(path, &private));
         harness
-            .and_then(|harness| AgentFiles::read(&harness).map(|_| harness))
+            .and_then(|harness| config.settings.agent_files(&harness).map(|_| harness))
             .map_err(|problem| problem.at(config.harness.display()))
+    }
+
+    fn support(
+        &self,
+        config: &Config,
+        agent: &AgentSettings,
+        harness: &Harness,
+    ) -> Result<Harness, Problem> {
+        let folder = self.folder.join(".");
+        let mut left_out = self.private_paths(config);
+        left_out.extend(
+            agent
+                .link
+                .iter()
+                .chain([&config.harness])
+                .filter_map(|path| fs::canonicalize(path).ok()),
+        );
+        let is_inside_harness = |path: &Path| {
+            fs::canonicalize(&config.harness).is_ok_and(|harness| {
+                fs::canonicalize(path).is_ok_and(|path| path.starts_with(harness))
+            })
+        };
+        let support = support::snapshot(&folder, |path| {
+            is_among(path, &left_out) || is_inside_harness(path)
+        })?;
+
+        // A path that leads back to the project would load the original harness, and no patch would show.
+        for word in
+            agent.command.iter().filter(|word| is_script(word) && !word.contains([' ', '=']))
+        {
+            let name = word.trim_start_matches("./");
+            let is_laid_out =
+                [harness, &support].iter().any(|layer| layer.files().contains_key(name));
+            if !is_laid_out
+                && (is_inside_harness(&folder.join(word))
+                    || !Path::new(word).is_absolute() && !word.contains('/'))
+            {
+                return Err(Problem::new(
+                    format!(
+                        "{}: [agent]: the agent's folder will have no {word}",
+                        self.config.display()
+                    ),
+                    "the harness's files lie at the top of that folder, beside the project's others: give the path from there",
+                ));
+            }
+        }
+        Ok(support)
+    }
+
+    /// What no agent may read: the tasks, the settings, the state, and the code that scores or proposes.
+    pub fn private_paths(&self, config: &Config) -> Vec<PathBuf> {
+        let task_files = config.tasks.files().into_iter().map(|file| self.folder.join(file));
+        let commands = [&config.settings.scorer.command, &config.settings.proposer.command];
+        let project = fs::canonicalize(self.folder.join(".")).unwrap_or_default();
+        let scripts = commands.into_iter().flatten().flatten().map(PathBuf::from).filter(|path| {
+            path.starts_with(&project) && !path.ancestors().any(support::holds_packages)
+        });
+        let private = task_files.chain(scripts).chain([
+            self.config.clone(),
+            self.lock(),
+            self.state_folder(),
+        ]);
+        private.filter_map(|path| fs::canonicalize(path).ok()).collect()
     }
 
     pub fn openings(&self) -> Result<Openings, Problem> {
@@ -151,6 +219,13 @@ impl Project {
     fn lock(&self) -> PathBuf {
         self.folder.join("evolve.lock")
     }
+}
+
+/// Output folders and installed packages are left out wherever they are.
+fn is_among(path: &Path, real_paths: &[PathBuf]) -> bool {
+    report::is_output_folder(path)
+        || support::holds_packages(path)
+        || fs::canonicalize(path).is_ok_and(|path| real_paths.contains(&path))
 }
 
 fn every_answer(splits: &Splits<Vec<Task>>) -> Result<Vec<String>, Problem> {

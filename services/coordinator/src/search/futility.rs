@@ -41,7 +41,7 @@ impl Run {
             "none of the first {} rollouts gave an answer; one of them is {example}",
             outcomes.len()
         );
-        let hint = "check the harness and [models.agent], then start a new run; \
+        let hint = "check the agent and its model, then start a new run; \
                     if you mend the server alone, set a new `revision` there too";
         self.port.perform(Effect::Pause(Problem::new(what, hint))).await
     }

@@ -97,14 +97,22 @@ impl Session {
         if in_parcel {
             return Ok(self.store.parcel_blob(self.run(), id).await?);
         }
-        let harness = harness.ok_or(Interruption::Cancelled)?;
-        if id.0 == harness.0
-            || self.store.manifest(harness).await?.blob_ids().any(|blob| blob == id)
+        let support = self.settings.agent.as_ref().and_then(|agent| agent.support);
+        for harness in harness.into_iter().flat_map(|harness| support.into_iter().chain([harness]))
         {
-            Ok(self.store.harness_blob(id).await?)
-        } else {
-            Err(Interruption::Cancelled)
+            let read = async {
+                self.store
+                    .manifest(harness)
+                    .await
+                    .map(|manifest| Arc::new(manifest.blob_ids().collect()))
+            };
+            if id.0 == harness.0
+                || self.blobs_of.get_or_insert_async(&harness, read).await?.contains(&id)
+            {
+                return Ok(self.store.harness_blob(id).await?);
+            }
         }
+        Err(Interruption::Cancelled)
     }
 
     async fn write_blob(&self, job: JobKey, token: Token, blob: &Blob) -> Result<(), Interruption> {

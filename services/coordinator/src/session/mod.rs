@@ -4,14 +4,14 @@ mod calls;
 mod dispatch;
 mod rollouts;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use evolve_bus::Bus;
 use evolve_domain::Problem;
-use evolve_domain::id::{RunId, TaskId};
+use evolve_domain::id::{BlobId, HarnessId, RunId, TaskId};
 use evolve_domain::message::{
     self, CheckScorer, EvaluatorWork, ExecutorWork, GatingWork, Interruption, OptimizerWork, Role,
 };
@@ -20,6 +20,7 @@ use evolve_domain::settings::{AGENT, Proposer, Settings};
 use evolve_domain::task::{Split, Splits, Task};
 use evolve_store::{Lease, Store};
 use futures::{FutureExt, StreamExt};
+use quick_cache::sync::Cache;
 use tokio_util::sync::CancellationToken;
 
 use self::dispatch::Dispatch;
@@ -47,6 +48,8 @@ pub struct Session {
     pub opening: Arc<tokio::sync::Mutex<()>>,
     bus: Arc<dyn Bus>,
     dispatch: Dispatch,
+    /// The blobs that make up each harness that workers have lately asked for.
+    blobs_of: Cache<HarnessId, Arc<HashSet<BlobId>>>,
     status: Mutex<Status>,
     /// The first cause to pause for.
     cause: OnceLock<Problem>,
@@ -80,6 +83,7 @@ impl Session {
                 unsettled,
             ),
             dispatch: Dispatch::new(&settings),
+            blobs_of: Cache::new(32),
             status: Mutex::new(Status { progress: Progress::default(), ..status }),
             cause: OnceLock::new(),
             halted: CancellationToken::new(),
@@ -171,7 +175,7 @@ impl Session {
     /// Has each service try its models and commands, which costs nothing, and then the scorer.
     async fn check_setup(&self) -> Result<(), Interruption> {
         self.begin_stage("checking the set-up");
-        let agent = Box::new(self.settings.models[AGENT].clone());
+        let agent = Box::new((self.settings.models[AGENT].clone(), self.settings.agent.clone()));
         let probes = [
             (Role::Executor, message::encode(&ExecutorWork::Probe(agent))),
             (Role::Evaluator, message::encode(&EvaluatorWork::Probe)),

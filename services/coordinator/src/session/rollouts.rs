@@ -100,6 +100,8 @@ impl Session {
                 .filter(|_| rollout.purpose == Purpose::Reference)
                 .map(String::from),
             model: self.settings.models[AGENT].clone(),
+            agent: self.settings.agent.clone(),
+            is_patched: self.update(|status| status.original) != rollout.harness,
         };
         let work = message::encode(&ExecutorWork::Rollout(Box::new(assignment)));
         let order = Order {

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use evolve_domain::agent_files;
 use evolve_domain::candidate::{Attempt, Gate};
 use evolve_domain::diagnosis::Cluster;
-use evolve_domain::harness::Harness;
+use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::message::{Interruption, Propose};
 use evolve_domain::patch;
 use evolve_domain::settings::{AGENT, Settings};
@@ -26,6 +25,7 @@ pub struct Brief<'a> {
     pub parent: Arc<Harness>,
     pub train: Arc<Train>,
     original: Arc<Harness>,
+    support: Option<Arc<Harness>>,
 }
 
 /// An earlier attempt with its diff.
@@ -36,8 +36,13 @@ pub struct Past<'a> {
 
 impl<'a> Brief<'a> {
     pub async fn gather(job: &'a Propose, context: &Context<'a>) -> Result<Self, Interruption> {
+        let support = match context.settings.agent.as_ref().and_then(|agent| agent.support) {
+            Some(id) => Some(context.store.harness(id).await?),
+            None => None,
+        };
         Ok(Self {
             job,
+            support,
             settings: context.settings,
             parent: context.store.harness(job.parent).await?,
             original: context.store.harness(job.original).await?,
@@ -83,6 +88,22 @@ impl<'a> Brief<'a> {
     /// How the agent uses its files.
     pub fn agent(&self) -> String {
         let model = &self.settings.models[AGENT];
+        if let Some(agent) = &self.settings.agent {
+            let is_fixed = |word: &&String| !self.parent.files().contains_key(word.as_str());
+            let script = |word: &String| {
+                Some(
+                    json!({ "path": word, "text": shorten(self.support.as_ref()?.text(word)?, 8_000) }),
+                )
+            };
+            let context = json!({
+             "model": model.describe(),
+             "command": agent.command().to_string(),
+             "seconds": agent.timeout_seconds,
+             "calls": agent.max_calls,
+             "scripts": agent.command.iter().filter(is_fixed).filter_map(script).collect::<Vec<_>>(),
+            });
+            return Prompt::render(include_str!("../../prompts/command_agent.md"), &context);
+        }
         let context = json!({ "model": model.describe(), "can_vote": !model.is_deterministic(), "is_local": model.local.is_some() });
         Prompt::render(include_str!("../../prompts/agent.md"), &context)
     }
@@ -90,13 +111,19 @@ impl<'a> Brief<'a> {
     /// What the gates will ask of the patch.
     pub fn gates(&self) -> String {
         let limits = &self.settings.search;
-        let most =
-            agent_files::prompt_bytes(&self.original).saturating_add(limits.max_growth_bytes);
+        let prompts = self
+            .parent
+            .files()
+            .iter()
+            .filter(|(path, _)| !is_script(path.as_str()) && !self.settings.is_memory(path));
+        let placeholders: Vec<_> =
+            prompts.filter_map(|(_, file)| file.text()).flat_map(placeholders).take(20).collect();
         let context = json!({
             "examples": limits.examples,
-            "placeholders": placeholders(self.parent.text(agent_files::INSTRUCTIONS).unwrap_or_default()),
+            "placeholders": placeholders,
+            "has_memory": self.settings.agent.is_none(),
             "max_new_examples": limits.max_new_examples,
-            "room_to_grow": most.saturating_sub(agent_files::prompt_bytes(&self.parent)),
+            "room_to_grow": self.settings.room_to_grow(&self.original, &self.parent).min(1 << 30) as i64,
         });
         Prompt::render(include_str!("../../prompts/gates.md"), &context)
     }

@@ -39,7 +39,7 @@ fn remedies_for(symptom: Symptom) -> &'static [Remedy] {
 
 /// The first remedy, for the heaviest cluster that has one, that gives a harness not yet tried.
 pub fn draft(brief: &Brief<'_>) -> Option<Draft> {
-    let files = AgentFiles::read(&brief.parent).ok()?;
+    let files = brief.settings.agent_files(&brief.parent).ok()?;
     let tried = |id| {
         let mut attempts = brief.job.history.iter().chain(&brief.job.revise);
         id == brief.parent.id() || attempts.any(|attempt| attempt.candidate.harness == id)
@@ -55,9 +55,14 @@ pub fn draft(brief: &Brief<'_>) -> Option<Draft> {
             continue;
         }
         considered.push(symptom);
-        for (summary, edit) in
-            remedies_for(symptom).iter().filter_map(|remedy| remedy.fill_in(brief, &files))
-        {
+        let remedies = match &files {
+            Some(files) => remedies_for(symptom)
+                .iter()
+                .filter_map(|remedy| remedy.fill_in(brief, files))
+                .collect(),
+            None => remedies_for_a_program(brief),
+        };
+        for (summary, edit) in remedies {
             if let Some(harness) =
                 patch::apply(&brief.parent, &[edit]).ok().filter(|new| !tried(new.id()))
             {
@@ -100,15 +105,7 @@ impl Remedy {
             (Self::ConstrainAnswer, Form::Json(_)) if !rules.json => {
                 ("Keep only the JSON in the reply".to_owned(), set("json", true.into())?)
             }
-            (Self::StateFormat, form) => {
-                let text = form
-                    .instruction()
-                    .filter(|text| !files.instructions.replace('\r', "").contains(text))?;
-                (
-                    "State the form of the answer".to_owned(),
-                    Edit::Append { path: path(INSTRUCTIONS), text: format!("\n{text}") },
-                )
-            }
+            (Self::StateFormat, _) => state_format(brief, path(INSTRUCTIONS))?,
             (Self::Remember, _) if brief.settings.search.examples => {
                 ("Show the nearest solved train tasks as examples".to_owned(), fill_memory(brief)?)
             }
@@ -133,9 +130,29 @@ impl Remedy {
     }
 }
 
+/// Only its prompts can be edited without understanding it, and any of them may be the one.
+fn remedies_for_a_program(brief: &Brief<'_>) -> Vec<(String, Edit)> {
+    let prompts = brief
+        .parent
+        .files()
+        .keys()
+        .filter(|path| [".md", ".txt"].iter().any(|kind| path.as_str().ends_with(kind)));
+    prompts.filter_map(|path| state_format(brief, path.clone())).collect()
+}
+
+fn state_format(brief: &Brief<'_>, path: FilePath) -> Option<(String, Edit)> {
+    let prompt = brief.parent.text(path.as_str())?;
+    let text = Form::of(&brief.train).instruction().filter(|text| !prompt.contains(text))?;
+    Some((
+        format!("State the form of the answer in {path}"),
+        Edit::Append { path, text: format!("\n{text}") },
+    ))
+}
+
 /// Adds the train tasks that the example memory lacks. `None` if there are none.
 pub fn fill_memory(brief: &Brief<'_>) -> Option<Edit> {
-    let known: HashSet<_> = AgentFiles::read(&brief.parent).ok()?.examples.into_iter().collect();
+    let known: HashSet<_> =
+        brief.settings.agent_files(&brief.parent).ok()??.examples.into_iter().collect();
     let (mut text, mut bytes) = (String::new(), 0);
     for example in brief.train.tasks.iter().filter_map(Example::of).take(MOST_REMEMBERED) {
         bytes += example.input.len() + example.output.len();

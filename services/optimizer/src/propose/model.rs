@@ -1,6 +1,6 @@
 //! The model proposer: structured edits from the optimizer model.
 
-use evolve_domain::agent_files::{self, AgentFiles};
+use evolve_domain::agent_files;
 use evolve_domain::message::Interruption;
 use evolve_domain::patch::{self, Edit};
 use evolve_domain::text::{find_json, shorten};
@@ -66,7 +66,7 @@ pub async fn draft(
         json!({
             "agent": brief.agent(),
             "gates": brief.gates(),
-            "examples": brief.settings.search.examples,
+            "examples": brief.settings.search.examples && brief.settings.agent.is_none(),
             "train_tasks": brief.train.tasks.len(),
             "scoring": brief.settings.scorer.describe(),
             "labels": brief.train.labels.as_ref().map(|labels| labels.join("\n")),
@@ -97,7 +97,9 @@ fn read(reply: &str, brief: &Brief<'_>) -> Result<Draft, String> {
     if harness.id() == brief.parent.id() {
         return Err("the edits change nothing".to_owned());
     }
-    AgentFiles::read(&harness)
+    brief
+        .settings
+        .agent_files(&harness)
         .map_err(|problem| format!("{}; {}", problem.message, problem.hint))?;
     let clusters =
         reply.fixes.iter().filter_map(|number| brief.job.clusters.get(number.checked_sub(1)?));

@@ -10,7 +10,7 @@ use crate::harness::Blob;
 use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, SettingsId, UnitId};
 use crate::rollout::Rollout;
 use crate::score::Fraction;
-use crate::settings::ModelSettings;
+use crate::settings::{AgentSettings, ModelSettings};
 use crate::task::Input;
 
 /// The services that take jobs. Each has one queue.
@@ -96,7 +96,7 @@ impl Parcel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExecutorWork {
-    Probe(Box<ModelSettings>),
+    Probe(Box<(ModelSettings, Option<AgentSettings>)>),
     Rollout(Box<Assignment>),
 }
 
@@ -108,6 +108,10 @@ pub struct Assignment {
     /// Given only for a reference.
     pub answer: Option<String>,
     pub model: ModelSettings,
+    /// `None` for the built-in agent.
+    pub agent: Option<AgentSettings>,
+    /// Whether the harness is a candidate, and not the user's own.
+    pub is_patched: bool,
 }
 
 /// Work whose result is stored under the job's key.

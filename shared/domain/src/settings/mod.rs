@@ -1,5 +1,6 @@
 //! A run's settings: evolve.toml, less the paths of the harness and the tasks.
 
+mod agent;
 mod command;
 mod model;
 mod parse;
@@ -10,12 +11,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::agent::AgentSettings;
 pub use self::command::{Command, Network};
 pub use self::model::{ModelSettings, Provider};
 pub use self::parse::parse_toml;
 pub use self::scorer::{ScorerKind, ScorerSettings};
 pub use self::search::{Budget, Proposer, ProposerKind, ProposerSettings, SearchSettings};
 use crate::Problem;
+use crate::agent_files::{AgentFiles, EXAMPLES};
+use crate::harness::{FilePath, Harness};
 use crate::id::{Digest, SettingsId};
 use crate::money::Usd;
 use crate::problem::closest;
@@ -30,6 +34,9 @@ pub const SCORER_COMMAND: &str = "scorer command";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub models: BTreeMap<String, ModelSettings>,
+    /// `None` for the built-in agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentSettings>,
     pub scorer: ScorerSettings,
     pub proposer: ProposerSettings,
     pub search: SearchSettings,
@@ -43,10 +50,11 @@ impl Settings {
 
     /// What a search's decisions rest on, part by part. Budgets, keys, limits and the choice of
     /// optimizer can change under a paused search; these cannot.
-    pub fn basis(&self) -> [(&'static str, Digest); 4] {
+    pub fn basis(&self) -> [(&'static str, Digest); 5] {
         let judge = self.behaviour_of(JUDGE).filter(|_| self.scorer.kind == ScorerKind::Judge);
         [
             ("[models.agent]", Digest::of(&self.behaviour_of(AGENT))),
+            ("[agent]", Digest::of(&self.agent)),
             ("[scorer]", Digest::of(&(self.scorer.behaviour(), self.scorer.pass_score))),
             ("the scorer's judge", Digest::of(&judge)),
             ("[search]", Digest::of(&self.search)),
@@ -69,7 +77,26 @@ impl Settings {
 
     /// Whether a repeated rollout is sure to give the same answer, and so is not worth paying for.
     pub fn agent_is_deterministic(&self) -> bool {
-        self.model(AGENT).is_some_and(|(_, model)| model.is_deterministic())
+        self.agent.is_none() && self.model(AGENT).is_some_and(|(_, model)| model.is_deterministic())
+    }
+
+    /// What the built-in agent would read from a harness. A command agent's files are its own affair.
+    pub fn agent_files(&self, harness: &Harness) -> Result<Option<AgentFiles>, Problem> {
+        self.agent.is_none().then(|| AgentFiles::read(harness)).transpose()
+    }
+
+    /// Whether this file is the built-in agent's example memory, which has rules of its own.
+    pub fn is_memory(&self, path: &FilePath) -> bool {
+        self.agent.is_none() && path.as_str() == EXAMPLES
+    }
+
+    /// How many more bytes `harness` may gain. The memory does not count: a task gets little of it.
+    pub fn room_to_grow(&self, original: &Harness, harness: &Harness) -> i128 {
+        let size = |harness: &Harness| -> i128 {
+            let files = harness.files().iter().filter(|(path, _)| !self.is_memory(path));
+            files.map(|(_, file)| file.bytes.len() as i128).sum()
+        };
+        size(original) + self.search.max_growth_bytes as i128 - size(harness)
     }
 
     pub fn proposer(&self) -> Proposer {
@@ -102,6 +129,10 @@ impl Settings {
             }
             model.check(capped).map_err(|problem| problem.at(format!("[models.{name}]")))?;
         }
+        self.agent
+            .as_ref()
+            .map_or(Ok(()), AgentSettings::check)
+            .map_err(|problem| problem.at("[agent]"))?;
         let has_judge = self.model(JUDGE).is_some();
         self.scorer.check(has_judge, capped).map_err(|problem| problem.at("[scorer]"))?;
         let has_optimizer = self.model(OPTIMIZER).is_some();
@@ -119,7 +150,7 @@ fn require(holds: bool, message: &str, hint: &str) -> Result<(), Problem> {
 fn check_network(network: Option<&Network>) -> Result<(), Problem> {
     require(
         network.is_none_or(|network| *network == Network::Any(true)),
-        "`network` cannot be restricted: commands run with your own access to it",
+        "`network` cannot be restricted: this command runs with your own access to it",
         "remove `network`, and confine the command yourself if you do not trust it",
     )
 }

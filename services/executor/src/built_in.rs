@@ -11,17 +11,15 @@ use evolve_domain::task::{Message, Speaker};
 use evolve_domain::trajectory::{Actor, Ending, Step, Trajectory};
 use evolve_model::{Chat, Meter, Model};
 
-use crate::answer;
 use crate::memory::Memory;
+use crate::{answer, reference};
 
-const FINAL_ANSWER: &str = "Final answer:";
-
-pub struct Agent {
+pub struct BuiltInAgent {
     files: AgentFiles,
     memory: Memory,
 }
 
-impl Agent {
+impl BuiltInAgent {
     pub fn load(harness: &Harness) -> Result<Self, Problem> {
         let mut files = AgentFiles::read(harness)?;
         let memory = Memory::new(std::mem::take(&mut files.examples));
@@ -56,7 +54,7 @@ impl Agent {
             chat.seed = Digest::of(&(&assignment.rollout, vote)).seed();
             let start_ms = now();
             let reply = model.chat(&chat, meter).await?;
-            let said = if is_reference { final_answer(&reply.text) } else { &reply.text };
+            let said = reference::answer_in(&reply.text, assignment);
             ballots.push(Ballot {
                 output: answer::shape(said, &self.files),
                 shaped_from: said.to_owned(),
@@ -87,15 +85,7 @@ impl Agent {
             steps.push(from_harness(Speaker::User, &example.input));
             steps.push(from_harness(Speaker::Assistant, &example.output));
         }
-        let mut task = assignment.input.messages.clone();
-        if let (Some(answer), Some(last)) = (&assignment.answer, task.last_mut()) {
-            let told = format!(
-                include_str!("../prompts/reference.txt"),
-                answer = answer,
-                marker = FINAL_ANSWER
-            );
-            *last = Message::new(last.speaker, format!("{}\n\n{told}", last.text()));
-        }
+        let task = reference::task_messages(assignment);
         steps.extend(task.into_iter().map(|message| Step::instant(Actor::User, message, 0)));
         steps
     }
@@ -118,11 +108,4 @@ fn elect(mut ballots: Vec<Ballot>) -> Ballot {
     };
     let winner = (0..ballots.len()).rev().max_by_key(|&index| support(&ballots[index]));
     ballots.swap_remove(winner.expect("there is at least one vote"))
-}
-
-/// What a reference gives after its reasoning.
-fn final_answer(reply: &str) -> &str {
-    reply
-        .rsplit_once(FINAL_ANSWER)
-        .map_or(reply, |(_, answer)| answer.trim_start_matches('*').trim())
 }
