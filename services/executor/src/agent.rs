@@ -68,8 +68,11 @@ impl Agent {
         }
 
         let Ballot { output, shaped_from, ending, error } = elect(ballots);
-        if votes > 1 || output != shaped_from {
-            let note = format!("By the rules in agent.toml, the answer is: {output}");
+        let was_forced = assignment.model.local.is_some() && !chat.choices.is_empty();
+        if votes > 1 || was_forced || output != shaped_from {
+            let how =
+                if was_forced { "which let the model write nothing but a label, " } else { "" };
+            let note = format!("By the rules in agent.toml, {how}the answer is: {output}");
             steps.push(Step::instant(Actor::Harness, Message::new(Speaker::Tool, note), now()));
         }
         Ok(Trajectory { steps, output, ending, error, changed_files: Default::default() })

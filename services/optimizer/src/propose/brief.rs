@@ -28,10 +28,10 @@ pub struct Brief<'a> {
     original: Arc<Harness>,
 }
 
-/// An earlier attempt with its diff.
+/// An earlier attempt with the diff of each file.
 pub struct Past<'a> {
     attempt: &'a Attempt,
-    diff: String,
+    diffs: Vec<String>,
 }
 
 impl<'a> Brief<'a> {
@@ -74,7 +74,17 @@ impl<'a> Brief<'a> {
         {
             let before = context.store.harness(attempt.candidate.parents[0]).await?;
             let after = context.store.harness(attempt.candidate.harness).await?;
-            past.push(Past { attempt, diff: patch::diff(&before, &after) });
+            let diff = |change: &patch::Change| match change.path.as_str() {
+                agent_files::EXAMPLES => format!(
+                    "(It added {} train tasks to the example memory.)\n",
+                    change.added_text().lines().count()
+                ),
+                _ => change.diff(),
+            };
+            past.push(Past {
+                attempt,
+                diffs: patch::changes(&before, &after).iter().map(diff).collect(),
+            });
         }
         let revise = revise.as_ref().and_then(|_| past.pop());
         Ok((past, revise))
@@ -129,7 +139,10 @@ impl Past<'_> {
             "Summary: {}\n{fate}: {}\n\n{}",
             candidate.summary,
             decision.reason,
-            shorten(&self.diff, room)
+            self.diffs
+                .iter()
+                .map(|diff| shorten(diff, room / self.diffs.len()))
+                .collect::<String>()
         );
         fenced(&record)
     }

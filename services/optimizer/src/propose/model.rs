@@ -17,6 +17,7 @@ const PROPOSE: Prompt =
 
 const FAILURES_A_CLUSTER: usize = 3;
 const PASSES: usize = 2;
+const EXAMPLES_SHOWN: usize = 3;
 /// With less room than this, a trace says too little to be worth showing.
 const LEAST_BYTES_A_TRACE: usize = 2_500;
 
@@ -38,6 +39,8 @@ pub async fn draft(
     let model = context.model.as_ref().expect("settings with a model proposer have an optimizer");
     let evidence = brief.evidence(FAILURES_A_CLUSTER, context).await?;
     let (history, revise) = brief.history(context).await?;
+    let can_fill_memory =
+        brief.settings.search.examples && mechanisms::fill_memory(brief).is_some();
     let mut passes = Vec::new();
     for &rollout in brief.job.passes.iter().take(PASSES) {
         passes.push(
@@ -66,7 +69,7 @@ pub async fn draft(
         json!({
             "agent": brief.agent(),
             "gates": brief.gates(),
-            "examples": brief.settings.search.examples,
+            "can_fill_memory": can_fill_memory,
             "train_tasks": brief.train.tasks.len(),
             "scoring": brief.settings.scorer.describe(),
             "labels": brief.train.labels.as_ref().map(|labels| labels.join("\n")),
@@ -76,7 +79,7 @@ pub async fn draft(
             "failed": failures().count(),
             "seeks_references": brief.settings.search.reference_attempts > 0,
             "references": failures().filter(|member| member.failure.reference.is_some()).count(),
-            "passes": passes.iter().take(room / 8_000).map(|pass| pass.transcript(room / 32, None)).collect::<Vec<_>>(),
+            "passes": passes.iter().take(room / 8_000).map(|pass| pass.transcript(room / 16, None)).collect::<Vec<_>>(),
             "history": recent.iter().map(|past| past.describe(1_500)).collect::<Vec<_>>().join("\n\n"),
             "revise": revise.as_ref().map(|past| past.describe(room / 4)),
         })
@@ -119,10 +122,14 @@ fn files(brief: &Brief<'_>, room: usize) -> Vec<Value> {
     files.sort_by_key(|(path, _)| !agent_files::ALL.contains(path));
     let mut left = room;
     let shown = files.into_iter().map_while(|(path, text)| {
-        let limit = if path == agent_files::EXAMPLES { 600 } else { left / 2 };
-        let shown = shorten(text, limit);
+        let head = text.split_inclusive('\n').take(if path == agent_files::EXAMPLES {
+            EXAMPLES_SHOWN
+        } else {
+            usize::MAX
+        });
+        let shown = shorten(&head.collect::<String>(), left / 2).into_owned();
         left = left.checked_sub(shown.len() + 100)?;
-        let note = if text.len() > limit {
+        let note = if shown != text {
             format!(" ({} lines, shortened here)", text.lines().count())
         } else {
             String::new()
