@@ -110,7 +110,7 @@ impl Model {
 
     /// What to call the model before it has named its own version.
     pub fn title(&self) -> String {
-        self.settings.name.as_ref().or(self.settings.local.as_ref()).unwrap_or(&self.name).clone()
+        self.settings.name.as_ref().unwrap_or(&self.name).clone()
     }
 
     pub(crate) fn settings(&self) -> &ModelSettings {

@@ -71,6 +71,17 @@ async fn only_what_is_new_is_recorded() {
 }
 
 #[tokio::test]
+async fn what_follows_a_reply_is_new_even_if_it_was_said_before() {
+    let rig = Rig::endpoint(json!({}), [says("one"), says("two")]).await;
+    let (go, one) = (turn("user", "go"), turn("assistant", "one"));
+    for messages in [json!([go]), json!([one, go]), json!([one, go])] {
+        rig.agent.post(Api::Chat, &json!({"messages": messages})).await;
+    }
+    let lines = lines(&rig.close().await.0.unwrap());
+    assert_eq!(lines, ["User: go", "Agent: one", "User: go", "Agent: two", "Agent: two"]);
+}
+
+#[tokio::test]
 async fn malformed_arguments_are_kept_as_they_came() {
     for (api, rest_at) in [(Api::Chat, 3), (Api::Messages, 5)] {
         let mut events = events(api);
