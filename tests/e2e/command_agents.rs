@@ -166,3 +166,14 @@ fn support_files_travel_to_a_cluster() {
     let (agent, cluster) = (world::agent(), Cluster::start("--allow-commands"));
     assert_eq!(job(&agent, AGENT).run(&cluster.run()).json()["test"]["evolved"], 1.0);
 }
+
+#[test]
+fn a_slow_provider_is_not_the_agents_timeout() {
+    let agent =
+        Mock::start(|request| {
+            Reply::text(world::answer(world::ticket(request.last())))
+                .after(if request.number == 0 { 6_000 } else { 0 })
+        });
+    let result = job(&agent, AGENT).set("agent", "timeout_seconds = 5").evolve();
+    assert_eq!((&result["stop"], &result["spent"]["proposals"]), (&json!("perfect"), &json!(0)));
+}

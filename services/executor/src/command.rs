@@ -66,6 +66,7 @@ impl CommandAgent<'_> {
                     stdout: String::new(),
                     stderr: problem.message,
                     status: Exit::Failed("could not start".to_owned()),
+                    timed_out: false,
                 },
                 Err(Outage::Temporary(problem) | Outage::CannotRun(problem)) => {
                     return Err(problem.at("[agent]").into());
@@ -154,7 +155,7 @@ fn trajectory(
     let (ending, error) = match &finished.status {
         Exit::Success if !printed.is_empty() => (Ending::Answered, None),
         Exit::Success => (Ending::NoAnswer, Some("printed nothing")),
-        Exit::Failed(how) if finished.timed_out() => (Ending::TimedOut, Some(how.as_str())),
+        Exit::Failed(how) if finished.timed_out => (Ending::TimedOut, Some(how.as_str())),
         Exit::Failed(how) if record.hit_call_limit => (Ending::CallLimit, Some(how.as_str())),
         Exit::Failed(how) => (Ending::Crashed, Some(how.as_str())),
     };

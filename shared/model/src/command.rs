@@ -44,7 +44,7 @@ pub(crate) async fn complete(command: &Command, request: &Request<'_>) -> Attemp
     };
     let stdin = request.body(LimitField::MaxTokens).to_string();
     let Attempt { outcome, charge } = run(command, folder.path(), stdin.as_bytes()).await;
-    let outcome = outcome.and_then(|Finished { stdout, stderr, status }| match status {
+    let outcome = outcome.and_then(|Finished { stdout, stderr, status, .. }| match status {
         Exit::Success => {
             let model = request.settings.name.clone().unwrap_or_else(|| command.to_string());
             Ok(Completion::of_text(&model, stdout.trim_end().to_owned(), false))

@@ -10,7 +10,6 @@ use crate::process::{End, MOST_OUTPUT_MIB, Output, Stop};
 use crate::{Secret, redact};
 
 const STDERR_TAIL_BYTES: usize = 4_096;
-const OUT_OF_TIME: &str = "did not finish in time";
 
 /// `EX_TEMPFAIL` in sysexits.h.
 const TEMPORARY_FAILURE: i32 = 75;
@@ -25,13 +24,8 @@ pub struct Finished {
     /// The last 4 KiB.
     pub stderr: String,
     pub status: Exit,
-}
-
-impl Finished {
     /// Whether the deadline given to [`run_confined`](crate::run_confined) ended it.
-    pub fn timed_out(&self) -> bool {
-        matches!(&self.status, Exit::Failed(how) if how == OUT_OF_TIME)
-    }
+    pub timed_out: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,8 +60,9 @@ pub fn interpret(
     let stderr = tail(&text(&output.stderr));
     let problem =
         |what: String, hint| Problem::new(format!("`{command}` {what}\n{stderr}").trim_end(), hint);
+    let timed_out = matches!(output.end, End::Stopped(Stop::Deadline));
     let status = match output.end {
-        End::Stopped(Stop::Deadline) => Exit::Failed(OUT_OF_TIME.into()),
+        End::Stopped(Stop::Deadline) => Exit::Failed("did not finish in time".into()),
         End::Stopped(Stop::Excess(how)) => Exit::Failed(how),
         End::Stopped(Stop::Timeout) => {
             Exit::Failed(format!("did not finish within {} s", command.timeout.as_secs_f64()))
@@ -91,7 +86,7 @@ pub fn interpret(
             None => Exit::Failed(format!("was killed by signal {}", status.signal().unwrap_or(0))),
         },
     };
-    Ok(Finished { stdout: text(&output.stdout), stderr, status })
+    Ok(Finished { stdout: text(&output.stdout), stderr, status, timed_out })
 }
 
 fn tail(text: &str) -> String {

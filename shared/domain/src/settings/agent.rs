@@ -16,7 +16,7 @@ pub struct AgentSettings {
     pub env: Vec<String>,
     pub read: Vec<PathBuf>,
     pub network: Network,
-    /// Its own time. Waiting for a model slot does not count.
+    /// Its own time. Waiting for the model does not count.
     pub timeout_seconds: u32,
     pub max_calls: u32,
     pub sandbox: bool,

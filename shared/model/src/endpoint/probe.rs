@@ -17,7 +17,13 @@ impl Endpoint {
     /// Fails only on what is sure to fail a real call too.
     pub async fn probe(&self) -> Result<(), Problem> {
         let (url, timeout) = (self.address.models(), self.timeout.min(LONGEST_WAIT));
-        let listing = exchange(self.client.get(url.clone()), &url, &self.credentials, timeout);
+        let mut request = self.client.get(url.clone());
+        // Anthropic lists its models in its own API only.
+        if let (Some("api.anthropic.com"), Some(key)) = (url.host_str(), &self.credentials.bare_key)
+        {
+            request = request.header("x-api-key", key).header("anthropic-version", "2023-06-01");
+        }
+        let listing = exchange(request, &url, &self.credentials, timeout);
         let listing = listing.await.map_err(|broken| broken.problem)?;
         let rejection = Rejection::of(&listing);
         let names = listed_names(&listing);
