@@ -125,7 +125,7 @@ macro_rules! work {
         #[serde(rename_all = "snake_case")]
         pub enum $all {
             Probe,
-            $($name($name),)*
+            $($name(Box<$name>),)*
         }
 
         $(impl Work for $name {
@@ -133,7 +133,7 @@ macro_rules! work {
             type Output = $output;
 
             fn encode(&self) -> Bytes {
-                super::encode(&$all::$name(self.clone()))
+                super::encode(&$all::$name(Box::new(self.clone())))
             }
         })*
     };
