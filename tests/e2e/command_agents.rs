@@ -90,9 +90,13 @@ fn the_agent_has_its_support_files_and_nothing_private() {
         .write("agent.sh", format!("({script}) >&2; exit 1"))
         .write("lib/data.txt", "")
         .write("AGENTS.md", "support");
-    project.write(".env", "KEY=1").write("id.pem", "").write("earlier/.harness-evolve-output", "");
+    project
+        .write(".env", "KEY=1")
+        .write("id.pem", "")
+        .write("test.jsonl.bak", "")
+        .write("earlier/.harness-evolve-output", "");
     let ended = project.run("run");
-    assert_has(&ended.stderr, "has ./AGENTS.md ./agent.sh ./lib/data.txt\n");
+    assert_has(&ended.stderr, "has ./AGENTS.md ./agent.sh ./harness/AGENTS.md ./lib/data.txt\n");
     assert!(
         !ended.stderr.contains("\n  read ") && !project.path("litter").exists(),
         "{}",
@@ -150,14 +154,23 @@ fn a_changed_support_file_is_not_answered_from_old_rollouts() {
 fn a_command_that_would_miss_the_candidate_or_see_the_tasks_is_refused() {
     let agent = world::agent();
     let project = job(&agent, AGENT);
-    project.write("harness/inner.sh", AGENT).edit(
-        "evolve.toml",
-        "'agent.sh'",
-        "'harness/inner.sh'",
-    );
-    project.run("run").fails_with(&["will have no harness/inner.sh"]);
-    project.edit("evolve.toml", "'harness/inner.sh'", "'inner.sh'").set("agent", "read = ['.']");
-    project.run("run").fails_with(&["[agent]", "jsonl"]);
+    let command = |word: &str| format!("command = ['sh', '{word}']");
+    let original = project.path("harness/AGENTS.md").canonicalize().unwrap().display().to_string();
+    for word in ["src/agnt.sh", &original] {
+        project
+            .edit("evolve.toml", &command("agent.sh"), &command(word))
+            .run("run")
+            .fails_with(&["will have no", word]);
+        project.edit("evolve.toml", &command(word), &command("agent.sh"));
+    }
+    std::os::unix::fs::symlink("harness/AGENTS.md", project.path("prompt.md")).unwrap();
+    project.run("run").fails_with(&["prompt.md is a link to the original harness"]);
+    std::fs::remove_file(project.path("prompt.md")).unwrap();
+    project.write("config.yaml", "key: sk-0123456789abcdef");
+    Process::start(project.command("run").env("SOME_API_KEY", "sk-0123456789abcdef"))
+        .wait()
+        .fails_with(&["config.yaml holds the value of SOME_API_KEY"]);
+    project.set("agent", "read = ['.']").run("run").fails_with(&["[agent]", "jsonl"]);
     assert_eq!(agent.calls(), 0);
 }
 
@@ -176,4 +189,44 @@ fn a_slow_provider_is_not_the_agents_timeout() {
         });
     let result = job(&agent, AGENT).set("agent", "timeout_seconds = 5").evolve();
     assert_eq!((&result["stop"], &result["spent"]["proposals"]), (&json!("perfect"), &json!(0)));
+}
+
+#[test]
+fn an_agent_finds_the_candidate_and_linked_folders_where_the_project_has_them() {
+    let agent = world::agent();
+    let project = job(
+        &agent,
+        &format!(
+            "cat data/index/big || exit 1\n{}",
+            AGENT.replace("AGENTS.md", "harness/AGENTS.md")
+        ),
+    );
+    std::os::unix::fs::symlink("nowhere", project.path(".#lock")).unwrap();
+    assert_eq!(
+        project.write("data/index/big", "").set("agent", "link = ['data/index']").evolve()["test"]
+            ["evolved"],
+        1.0
+    );
+}
+
+#[test]
+fn a_patch_cannot_take_the_place_of_a_support_file() {
+    for script in
+        ["echo true > harness/agent.sh", "mkdir harness/agent.sh; touch harness/agent.sh/x"]
+    {
+        let agent = world::agent();
+        let project = with_agent(world::project(&agent, script), AGENT);
+        project.set("budget", "proposals = 1").evolve();
+        assert_has(&project.decisions()[0].1, "would take the place of agent.sh");
+    }
+}
+
+#[test]
+fn an_agent_that_gives_up_in_our_queue_is_not_scored() {
+    let agent = Mock::start(|request| Reply::text(world::says(request)).after(3_000));
+    let project = job(&agent, &AGENT.replace("curl -s", "curl -s --max-time 4"));
+    let mut process = project.set("models.agent", "concurrency = 1").start("run");
+    process.wait_for_line(
+        "the agent hung up while its call waited for a slot or a retry; trying again",
+    );
 }

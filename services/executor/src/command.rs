@@ -20,13 +20,13 @@ use serde_json::json;
 
 use crate::reference;
 
-/// How often an agent that exits with status 75 is started before the run pauses.
+/// How often a rollout that meets an outage is tried before the run pauses.
 const TRIES: u32 = 3;
 
 pub struct CommandAgent<'a> {
     pub settings: &'a AgentSettings,
-    /// The support files, and the harness that is laid over them.
-    pub layers: Vec<Arc<Harness>>,
+    pub support: Option<Arc<Harness>>,
+    pub harness: Arc<Harness>,
     pub gateway: &'a Gateway,
     pub models: &'a Models,
 }
@@ -34,7 +34,7 @@ pub struct CommandAgent<'a> {
 /// What the agent may do, short of the gateway's port and variables.
 pub fn confinement(settings: &AgentSettings) -> Confinement {
     Confinement {
-        read: [&settings.read[..], &settings.link].concat(),
+        read: [settings.read.clone(), settings.linked()].concat(),
         network: settings.network.clone(),
         gateway_port: 0,
         env: Vec::new(),
@@ -53,6 +53,14 @@ impl CommandAgent<'_> {
         loop {
             let start = Instant::now();
             let (ended, record) = self.attempt(&task, assignment, claim).await?;
+            let impatient = || {
+                Problem::new(
+                    "the agent hung up while its call waited for a slot or a retry",
+                    "raise its HTTP client's timeout, or `concurrency` under [models.agent]",
+                )
+            };
+            let ended =
+                if record.gave_up_waiting { Err(Outage::Temporary(impatient())) } else { ended };
             let finished = match ended {
                 Ok(finished) => finished,
                 Err(Outage::Temporary(problem)) if tries < TRIES => {
@@ -62,13 +70,17 @@ impl CommandAgent<'_> {
                     continue;
                 }
                 // The original starts, so a patch that names a missing program is at fault itself.
-                Err(Outage::CannotRun(problem)) if assignment.is_patched => Finished {
+                Err(Outage::LacksProgram(problem)) if assignment.is_patched => Finished {
                     stdout: String::new(),
                     stderr: problem.message,
-                    status: Exit::Failed("could not start".to_owned()),
+                    status: Exit::Failed("needs a program that is missing".to_owned()),
                     timed_out: false,
                 },
-                Err(Outage::Temporary(problem) | Outage::CannotRun(problem)) => {
+                Err(
+                    Outage::Temporary(problem)
+                    | Outage::CannotRun(problem)
+                    | Outage::LacksProgram(problem),
+                ) => {
                     return Err(problem.at("[agent]").into());
                 }
             };
@@ -118,13 +130,18 @@ impl CommandAgent<'_> {
     }
 
     fn lay_out(&self, folder: &Path) -> Result<(), Problem> {
-        self.layers.iter().try_for_each(|layer| write_harness(folder, layer))?;
+        self.support.iter().try_for_each(|support| write_harness(folder, support))?;
+        write_harness(folder, &self.harness)?;
+        if let Some(path) = &self.settings.harness_path {
+            write_harness(&folder.join(path.as_str()), &self.harness)?;
+        }
         // After the files, so that no patch can write through a link.
-        for packages in &self.settings.link {
-            let link = folder.join(packages.file_name().unwrap_or_default());
-            if !link.exists() {
-                std::os::unix::fs::symlink(packages, &link).map_err(failed("link", packages))?;
-            }
+        for (name, target) in self.settings.link.iter().zip(self.settings.linked()) {
+            let link = folder.join(name.as_str());
+            let parent = link.parent().unwrap_or(folder);
+            std::fs::create_dir_all(parent)
+                .and_then(|()| std::os::unix::fs::symlink(&target, &link))
+                .map_err(failed("link", &target))?;
         }
         Ok(())
     }

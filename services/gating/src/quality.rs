@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example};
-use evolve_domain::harness::{FilePath, Harness, is_script};
+use evolve_domain::harness::{File, FilePath, Harness, is_script};
 use evolve_domain::patch::{self, Change};
 use evolve_domain::settings::Settings;
 use evolve_domain::task::Task;
@@ -16,6 +16,8 @@ pub struct Patch<'a> {
     pub original: &'a Harness,
     pub parent: &'a Harness,
     pub candidate: &'a Harness,
+    /// A command agent's support files.
+    pub support: Option<&'a Harness>,
     pub train: &'a Train,
     /// The failed tasks that the proposer read, and that the performance gate will rerun.
     pub shown: &'a [Task],
@@ -30,6 +32,7 @@ impl Patch<'_> {
         self.check_growth()?;
         files.map_or(Ok(()), |files| self.check_memory(&files.examples))?;
         for change in self.changes() {
+            self.check_place(&change)?;
             let (before, after) = change
                 .texts()
                 .ok_or(format!("{} is not text, so it cannot be checked", change.path))?;
@@ -45,6 +48,37 @@ impl Patch<'_> {
         let mut changes = patch::changes(self.parent, self.candidate);
         changes.retain(|change| !self.settings.is_memory(change.path));
         changes
+    }
+
+    /// `apply` writes only to the harness's folder, so a file that shadowed one of the project's own
+    /// would win the test and change nothing for the user.
+    fn check_place(&self, change: &Change) -> Result<(), String> {
+        let (Some(agent), path) = (&self.settings.agent, change.path) else { return Ok(()) };
+        let support = self.support.iter().flat_map(|support| support.files().keys());
+        let mut fixed = support.chain(&agent.link).chain(&agent.harness_path);
+        if let Some(other) = fixed.find(|other| change.before.is_none() && path.clashes_with(other))
+        {
+            return Err(format!(
+                "{path} would take the place of {other}, which is not part of the harness"
+            ));
+        }
+        // If the program cannot start, that is taken for an outage, so no patch may bring it about.
+        let launch = |file: Option<&File>| {
+            file.map(|file| {
+                (file.mode, file.bytes.split(|&byte| byte == b'\n').next().map(<[u8]>::to_vec))
+            })
+        };
+        let is_the_program = agent.command[0].contains('/')
+            && std::path::Path::new(&agent.command[0]).ends_with(path.as_str());
+        if is_the_program
+            && change.before.is_some()
+            && launch(change.before) != launch(change.after)
+        {
+            return Err(format!(
+                "{path} is the agent's program, and must keep its first line and stay executable"
+            ));
+        }
+        Ok(())
     }
 
     fn check_growth(&self) -> Result<(), String> {

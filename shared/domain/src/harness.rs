@@ -15,8 +15,24 @@ const MAX_PATH_BYTES: usize = 512;
 
 /// Whether a file or folder of this name is never part of a harness: secrets, and what tools leave.
 pub fn is_left_out(name: &str) -> bool {
+    const LITTER: [&str; 4] = [".git", ".harness-evolve", ".ds_store", "__pycache__"];
+    const SECRETS: [&str; 11] = [
+        ".aws",
+        ".envrc",
+        ".git-credentials",
+        ".netrc",
+        ".npmrc",
+        ".pypirc",
+        ".ssh",
+        "credentials.json",
+        "id_ed25519",
+        "id_rsa",
+        "secrets.toml",
+    ];
+    const SECRET_ENDINGS: [&str; 4] = [".env", ".key", ".p12", ".pem"];
     let name = name.to_ascii_lowercase();
-    [".git", ".harness-evolve", ".ds_store", ".env", "__pycache__"].contains(&name.as_str())
+    LITTER.iter().chain(&SECRETS).any(|known| name == *known)
+        || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || name.starts_with(".env.")
 }
 
@@ -26,6 +42,12 @@ pub fn is_left_out(name: &str) -> bool {
 pub struct FilePath(String);
 
 impl FilePath {
+    /// Whether the two cannot both be files: they are the same, or one is the other's folder.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let (own, other) = (std::path::Path::new(&self.0), std::path::Path::new(&other.0));
+        own.starts_with(other) || other.starts_with(own)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

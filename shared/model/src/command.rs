@@ -65,6 +65,8 @@ async fn run(command: &Command, folder: &Path, stdin: &[u8]) -> Attempt<Finished
     match evolve_sandbox::attempt(command, folder, stdin).await {
         Ok(finished) => Attempt { outcome: Ok(finished), charge: ran },
         Err(Outage::Temporary(problem)) => Attempt::failed(problem, Retry::WithBackoff, ran),
-        Err(Outage::CannotRun(problem)) => Attempt::failed(problem, Retry::Never, Charge::Nothing),
+        Err(Outage::CannotRun(problem) | Outage::LacksProgram(problem)) => {
+            Attempt::failed(problem, Retry::Never, Charge::Nothing)
+        }
     }
 }

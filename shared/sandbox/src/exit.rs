@@ -38,8 +38,10 @@ pub enum Exit {
 /// Why a command gave no result.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outage {
-    /// The program, or one that it needs, is missing or cannot start.
+    /// The program is missing, or this host cannot start it.
     CannotRun(Problem),
+    /// It started, and could not run another program that it needs.
+    LacksProgram(Problem),
     /// The command asked to be tried again later.
     Temporary(Problem),
 }
@@ -77,7 +79,7 @@ pub fn interpret(
                 )));
             }
             Some(code @ (NOT_EXECUTABLE | NOT_FOUND)) => {
-                return Err(Outage::CannotRun(problem(
+                return Err(Outage::LacksProgram(problem(
                     format!("could not run a program that it needs (status {code})"),
                     "install that program, or make it executable",
                 )));

@@ -46,6 +46,14 @@ impl TrainStore {
         self.store.harness(id).await
     }
 
+    /// A command agent's support files.
+    pub async fn support(&self, settings: &Settings) -> Result<Option<Arc<Harness>>> {
+        match settings.agent.as_ref().and_then(|agent| agent.support) {
+            Some(id) => self.harness(id).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     pub async fn train(&self, run: &RunId) -> Result<Arc<Train>> {
         let select = sql("SELECT body FROM train_tasks WHERE run = $1 ORDER BY position").text(run);
         let read = async {

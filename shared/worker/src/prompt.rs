@@ -34,7 +34,7 @@ pub fn unreadable_judge(unusable: &Unusable) -> Interruption {
     Problem::new(format!("the judge's reply cannot be read: {unusable}"), hint).into()
 }
 
-/// A template: the system message, a line `{# user #}`, then the user message. Text from tasks and
+/// A template that asks for JSON: the system message, a line `{# user #}`, then the user message. Text from tasks and
 /// models goes through the filter `quote`, which fences it so that it stays data.
 pub struct Prompt {
     pub template: &'static str,
@@ -60,6 +60,10 @@ impl Prompt {
                 let context = fill(rooms.next().expect("the last room returns"));
                 [system, user].map(|part| Self::render(part, &context))
             };
+            // Small models forget the system message over long evidence.
+            let user = format!(
+                "{user}\n\nNow reply with the one JSON object that was asked for, and nothing else."
+            );
             match model.ask(&system, &user, self.reply_tokens, claim, &read).await? {
                 Err(Unusable { ending: Ending::ContextOverflow, .. }) if rooms.peek().is_some() => {
                 }

@@ -11,7 +11,7 @@ use url::Url;
 use crate::args::{Output, ResumeArgs, RunArgs};
 use crate::backend::Backend;
 use crate::progress::Progress;
-use crate::project::{Config, Project};
+use crate::project::{Config, Private, Project};
 use crate::report::{self, OutputFolder, wording};
 use crate::terminal::{self, Interrupts};
 
@@ -23,7 +23,7 @@ pub async fn run(args: RunArgs) -> Result<(), Problem> {
         let submission = project.submission(&config)?;
         if let (Some(agent), None) = (&config.settings.agent, server) {
             let (confinement, private) =
-                (evolve_executor::confinement(agent), project.private_paths(&config));
+                (evolve_executor::confinement(agent), Private::of(&project, &config).paths);
             evolve_sandbox::check_confinement(&agent.command(), &confinement, &private)
                 .map_err(|problem| problem.at("[agent]"))?;
         }
@@ -50,6 +50,11 @@ pub async fn resume(args: ResumeArgs) -> Result<(), Problem> {
         let before = args.which.find(backend, |_| true).await?;
         let follower =
             Follower::new(backend, &project, &config, server, &args.output, &before.run)?;
+        if config.settings.agent.is_some() {
+            terminal::note(
+                "note: the agent has its files as they were when the run began; after editing one, start a new run",
+            );
+        }
         let resumption =
             Resumption { settings: Some(config.settings.clone()), openings: project.openings()? };
         let status = backend.control.resume(&before.run, resumption).await?;

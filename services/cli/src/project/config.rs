@@ -23,6 +23,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 const PROPOSERS_OWN: [&str; 4] = ["harness", "evidence", "history", "README.md"];
 
 pub struct Config {
+    pub real_folder: PathBuf,
     pub harness: PathBuf,
     pub tasks: TaskSettings,
     pub settings: Settings,
@@ -55,7 +56,11 @@ impl Config {
         settings.check().map_err(|problem| problem.at(&name))?;
         let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;
         anchor(&mut settings, &real_folder).map_err(|problem| problem.at(&name))?;
-        Ok(Self { harness: folder.join(harness.unwrap_or("harness".into())), tasks, settings })
+        let harness = folder.join(harness.unwrap_or("harness".into()));
+        if let Some(agent) = &mut settings.agent {
+            super::support::anchor(agent, &real_folder, &harness);
+        }
+        Ok(Self { real_folder, harness, tasks, settings })
     }
 }
 
@@ -87,15 +92,6 @@ fn read_text(path: &Path) -> Result<String, Problem> {
 }
 
 fn anchor(settings: &mut Settings, folder: &Path) -> Result<(), Problem> {
-    if let Some(agent) = &mut settings.agent {
-        // Its command is not anchored: it must find the candidate's files, never the project's.
-        if agent.link.is_empty() {
-            agent.link = super::support::package_folders(folder);
-        }
-        for path in agent.read.iter_mut().chain(&mut agent.link) {
-            *path = folder.join(&path);
-        }
-    }
     if let Some(command) = &mut settings.scorer.command {
         anchor_command(command, folder, &[]).map_err(|problem| problem.at("[scorer]"))?;
         settings.scorer.folder = Some(folder.to_owned());

@@ -1,6 +1,7 @@
 //! A project: evolve.toml and what lies beside it.
 
 mod config;
+mod private;
 mod support;
 
 use std::fs;
@@ -8,16 +9,18 @@ use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
 
-use evolve_domain::harness::{Harness, is_script};
+use evolve_domain::harness::Harness;
 use evolve_domain::id::RunId;
 use evolve_domain::run::{Openings, Submission};
 use evolve_domain::settings::{AgentSettings, ScorerKind};
 use evolve_domain::task::{Splits, Task};
+use evolve_domain::text::shorten;
 use evolve_files::{Links, failed, read_harness};
 use evolve_tasks::Lock;
 
 pub use self::config::Config;
-use crate::{report, terminal};
+pub use self::private::Private;
+use crate::terminal;
 
 const CONFIG: &str = "evolve.toml";
 const MOST_CHOICES: usize = 2_000;
@@ -71,7 +74,9 @@ impl Project {
             .settings
             .agent
             .as_ref()
-            .map(|agent| self.support(config, agent, &harness))
+            .map(|agent| {
+                self.support(config, agent, &harness).map_err(|problem| problem.at("[agent]"))
+            })
             .transpose()?;
         if let Some(agent) = &mut settings.agent {
             agent.support = support.as_ref().map(Harness::id);
@@ -122,11 +127,14 @@ impl Project {
                 "set `harness` to the folder with the files that should evolve",
             ));
         }
-        let private = self.private_paths(config);
-        let harness = read_harness(&config.harness, Links::Follow, |path| is_among(path, &private));
-        harness
-            .and_then(|harness| config.settings.agent_files(&harness).map(|_| harness))
-            .map_err(|problem| problem.at(config.harness.display()))
+        let private = Private::of(self, config);
+        let read = || {
+            let harness =
+                read_harness(&config.harness, Links::Follow, |path| private.covers(path))?;
+            config.settings.agent_files(&harness)?;
+            private::check_for_keys(&harness, &config.settings).map(|()| harness)
+        };
+        read().map_err(|problem| problem.at(config.harness.display()))
     }
 
     fn support(
@@ -135,61 +143,20 @@ impl Project {
         agent: &AgentSettings,
         harness: &Harness,
     ) -> Result<Harness, Problem> {
-        let folder = self.folder.join(".");
-        let mut left_out = self.private_paths(config);
-        left_out.extend(
-            agent
-                .link
-                .iter()
-                .chain([&config.harness])
-                .filter_map(|path| fs::canonicalize(path).ok()),
-        );
-        let is_inside_harness = |path: &Path| {
-            fs::canonicalize(&config.harness).is_ok_and(|harness| {
-                fs::canonicalize(path).is_ok_and(|path| path.starts_with(harness))
-            })
-        };
-        let support = support::snapshot(&folder, |path| {
-            is_among(path, &left_out) || is_inside_harness(path)
-        })?;
-
-        // A path that leads back to the project would load the original harness, and no patch would show.
-        for word in
-            agent.command.iter().filter(|word| is_script(word) && !word.contains([' ', '=']))
-        {
-            let name = word.trim_start_matches("./");
-            let is_laid_out =
-                [harness, &support].iter().any(|layer| layer.files().contains_key(name));
-            if !is_laid_out
-                && (is_inside_harness(&folder.join(word))
-                    || !Path::new(word).is_absolute() && !word.contains('/'))
-            {
-                return Err(Problem::new(
-                    format!(
-                        "{}: [agent]: the agent's folder will have no {word}",
-                        self.config.display()
-                    ),
-                    "the harness's files lie at the top of that folder, beside the project's others: give the path from there",
-                ));
-            }
+        let (project, private) = (&config.real_folder, Private::of(self, config));
+        let original =
+            fs::canonicalize(&config.harness).map_err(failed("find", &config.harness))?;
+        let support = support::snapshot(project, &original, |path| private.covers(path), agent)?;
+        support::check_command(agent, project, harness, &support)?;
+        private::check_for_keys(&support, &config.settings)?;
+        let names: Vec<_> = support.files().keys().map(|path| path.as_str()).collect();
+        if !names.is_empty() {
+            terminal::note(&format!(
+                "note: beside its harness, the agent can read {}",
+                shorten(&names.join(", "), 400)
+            ));
         }
         Ok(support)
-    }
-
-    /// What no agent may read: the tasks, the settings, the state, and the code that scores or proposes.
-    pub fn private_paths(&self, config: &Config) -> Vec<PathBuf> {
-        let task_files = config.tasks.files().into_iter().map(|file| self.folder.join(file));
-        let commands = [&config.settings.scorer.command, &config.settings.proposer.command];
-        let project = fs::canonicalize(self.folder.join(".")).unwrap_or_default();
-        let scripts = commands.into_iter().flatten().flatten().map(PathBuf::from).filter(|path| {
-            path.starts_with(&project) && !path.ancestors().any(support::holds_packages)
-        });
-        let private = task_files.chain(scripts).chain([
-            self.config.clone(),
-            self.lock(),
-            self.state_folder(),
-        ]);
-        private.filter_map(|path| fs::canonicalize(path).ok()).collect()
     }
 
     pub fn openings(&self) -> Result<Openings, Problem> {
@@ -219,13 +186,6 @@ impl Project {
     fn lock(&self) -> PathBuf {
         self.folder.join("evolve.lock")
     }
-}
-
-/// Output folders and installed packages are left out wherever they are.
-fn is_among(path: &Path, real_paths: &[PathBuf]) -> bool {
-    report::is_output_folder(path)
-        || support::holds_packages(path)
-        || fs::canonicalize(path).is_ok_and(|path| real_paths.contains(&path))
 }
 
 fn every_answer(splits: &Splits<Vec<Task>>) -> Result<Vec<String>, Problem> {

@@ -42,7 +42,7 @@ impl Run {
             outcomes.len()
         );
         let hint = "check the agent and its model, then start a new run; \
-                    if you mend the server alone, set a new `revision` there too";
+                    if the fault lay in a server or a package, also set a new `revision` under [models.agent]";
         self.port.perform(Effect::Pause(Problem::new(what, hint))).await
     }
 

@@ -36,13 +36,9 @@ pub struct Past<'a> {
 
 impl<'a> Brief<'a> {
     pub async fn gather(job: &'a Propose, context: &Context<'a>) -> Result<Self, Interruption> {
-        let support = match context.settings.agent.as_ref().and_then(|agent| agent.support) {
-            Some(id) => Some(context.store.harness(id).await?),
-            None => None,
-        };
         Ok(Self {
             job,
-            support,
+            support: context.store.support(context.settings).await?,
             settings: context.settings,
             parent: context.store.harness(job.parent).await?,
             original: context.store.harness(job.original).await?,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Command, Network, check_command, require};
 use crate::Problem;
+use crate::harness::FilePath;
 use crate::id::HarnessId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,9 +21,12 @@ pub struct AgentSettings {
     pub timeout_seconds: u32,
     pub max_calls: u32,
     pub sandbox: bool,
-    /// Folders of packages, too large to copy, that are linked into the agent's folder. The default
-    /// is the project's virtual environments and `node_modules`.
-    pub link: Vec<PathBuf>,
+    /// Folders of the project, too large to copy, that are linked into the agent's folder.
+    pub link: Vec<FilePath>,
+    /// The rest is filled in from the project. This is the folder that `link` is relative to.
+    pub project: Option<PathBuf>,
+    /// Where the harness lies in the project. The agent finds the candidate there too.
+    pub harness_path: Option<FilePath>,
     /// The files that the harness is laid over, as they were when the run began.
     pub support: Option<HarnessId>,
 }
@@ -38,6 +42,8 @@ impl Default for AgentSettings {
             max_calls: 100,
             sandbox: true,
             link: Vec::new(),
+            project: None,
+            harness_path: None,
             support: None,
         }
     }
@@ -47,6 +53,14 @@ impl AgentSettings {
     pub fn command(&self) -> Command {
         let timeout = Duration::from_secs(self.timeout_seconds.into());
         Command { argv: self.command.clone(), env: self.env.clone(), timeout }
+    }
+
+    /// The full paths of `link`.
+    pub fn linked(&self) -> Vec<PathBuf> {
+        self.project
+            .iter()
+            .flat_map(|project| self.link.iter().map(|link| project.join(link.as_str())))
+            .collect()
     }
 
     pub(super) fn check(&self) -> Result<(), Problem> {
