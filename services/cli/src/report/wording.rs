@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evolve_domain::run::{State, Status, TestResult};
+use evolve_domain::run::{State, Status, Stop, TestResult};
 use evolve_domain::verdict::Verdict;
 use indicatif::HumanCount;
 
@@ -19,6 +19,12 @@ pub fn summary(status: &Status) -> Vec<String> {
         }
         State::Finished { test: Some(test), .. } => test_lines(test),
     };
+    let proposals = status.budget.proposal_cap();
+    if matches!(status.state, State::Finished { stop: Stop::Budget, .. })
+        && status.spent.proposals >= proposals
+    {
+        lines.push(format!("The cap that it met is `proposals = {proposals}`"));
+    }
     let (kept, tried) = (status.kept().len(), status.findings.attempts.len());
     let patches = if tried == 1 { "patch" } else { "patches" };
     lines.push(format!(
