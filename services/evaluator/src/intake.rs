@@ -30,10 +30,7 @@ impl Evaluator {
 
     async fn keep(&self, request: &[u8]) -> Result<(), Problem> {
         let unreadable = |error: Undecodable| {
-            Problem::new(
-                format!("the evaluator cannot read a trajectory: {error}"),
-                "run one version of every service",
-            )
+            Problem::mixed_versions(format!("the evaluator cannot read a trajectory: {error}"))
         };
         let KeepTrajectory { run, settings, rollout, trajectory } =
             message::decode(request).map_err(unreadable)?;

@@ -98,6 +98,16 @@ pub enum Mode {
     Executable,
 }
 
+impl Mode {
+    /// As git writes it in a diff or an index.
+    pub fn in_git(self) -> &'static str {
+        match self {
+            Self::Regular => "100644",
+            Self::Executable => "100755",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct File {
     #[serde(with = "crate::message::base64_bytes")]

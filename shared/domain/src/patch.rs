@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
 
-use crate::harness::{File, FilePath, Harness, Mode};
+use crate::harness::{File, FilePath, Harness};
 
 /// One file that differs between two harnesses.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +48,7 @@ impl<'a> Change<'a> {
 
     pub fn diff(&self) -> String {
         let path = self.path;
-        let octal = |file: &File| if file.mode == Mode::Executable { 100755 } else { 100644 };
+        let octal = |file: &File| file.mode.in_git();
         let modes = match (self.before.map(octal), self.after.map(octal)) {
             (None, Some(new)) => format!("new file mode {new}\n"),
             (Some(old), None) => format!("deleted file mode {old}\n"),

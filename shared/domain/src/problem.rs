@@ -16,6 +16,11 @@ impl Problem {
         Self { message: message.into(), hint: hint.into() }
     }
 
+    /// One service cannot read what another wrote.
+    pub fn mixed_versions(message: impl Into<String>) -> Self {
+        Self::new(message, "run one version of every service")
+    }
+
     /// Names the place, for a problem found by code that does not know it.
     pub fn at(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }

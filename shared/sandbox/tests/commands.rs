@@ -5,7 +5,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use evolve_domain::settings::Command;
-use evolve_sandbox::{Exit, Finished, Outage, attempt, find, run};
+use evolve_sandbox::{Exit, Finished, Outage, attempt, find};
+
+async fn run(
+    command: &Command,
+    folder: &std::path::Path,
+    stdin: &[u8],
+) -> Result<Finished, evolve_domain::Problem> {
+    use Outage::{CannotRun, LacksProgram, Temporary};
+    attempt(command, folder, stdin)
+        .await
+        .map_err(|(CannotRun(problem) | LacksProgram(problem) | Temporary(problem))| problem)
+}
 
 /// Cargo sets this for every test, so it can stand in for a key.
 const KEY_VARIABLE: &str = "CARGO_PKG_NAME";

@@ -48,7 +48,7 @@ impl TrainStore {
 
     /// A command agent's support files.
     pub async fn support(&self, settings: &Settings) -> Result<Option<Arc<Harness>>> {
-        match settings.agent.as_ref().and_then(|agent| agent.support) {
+        match settings.support() {
             Some(id) => self.harness(id).await.map(Some),
             None => Ok(None),
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use evolve_domain::Problem;
-use evolve_domain::harness::{File, Mode};
+use evolve_domain::harness::File;
 use evolve_domain::patch::Change;
 use evolve_files::failed;
 
@@ -43,11 +43,7 @@ pub fn commit(
             ));
         }
         let entry = match change.after {
-            Some(file) => format!(
-                "{} {}",
-                if file.mode == Mode::Executable { 100755 } else { 100644 },
-                store(file)?
-            ),
+            Some(file) => format!("{} {}", file.mode.in_git(), store(file)?),
             None => format!("0 {}", committed.unwrap_or_default()),
         };
         git(

@@ -97,7 +97,7 @@ impl Session {
         if in_parcel {
             return Ok(self.store.parcel_blob(self.run(), id).await?);
         }
-        let support = self.settings.agent.as_ref().and_then(|agent| agent.support);
+        let support = self.settings.support();
         for harness in harness.into_iter().flat_map(|harness| support.into_iter().chain([harness]))
         {
             let read = async {

@@ -20,7 +20,7 @@ pub use self::search::{Budget, Proposer, ProposerKind, ProposerSettings, SearchS
 use crate::Problem;
 use crate::agent_files::{AgentFiles, EXAMPLES};
 use crate::harness::{FilePath, Harness};
-use crate::id::{Digest, SettingsId};
+use crate::id::{Digest, HarnessId, SettingsId};
 use crate::money::Usd;
 use crate::problem::closest;
 
@@ -97,6 +97,11 @@ impl Settings {
             files.map(|(_, file)| file.bytes.len() as i128).sum()
         };
         size(original) + self.search.max_growth_bytes as i128 - size(harness)
+    }
+
+    /// A command agent's support files.
+    pub fn support(&self) -> Option<HarnessId> {
+        self.agent.as_ref()?.support
     }
 
     pub fn proposer(&self) -> Proposer {
