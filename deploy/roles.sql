@@ -17,7 +17,7 @@ END $$;
 GRANT SELECT ON settings TO evolve_evaluator, evolve_optimizer, evolve_gating;
 GRANT INSERT ON results TO evolve_evaluator, evolve_optimizer, evolve_gating;
 
-GRANT SELECT ON tasks, parcels, trajectories TO evolve_evaluator;
+GRANT SELECT ON tasks, blobs, parcels, trajectories TO evolve_evaluator;
 GRANT INSERT ON trajectories, scores TO evolve_evaluator;
 
 GRANT SELECT ON blobs, train_tasks, train_trajectories TO evolve_optimizer, evolve_gating;

@@ -53,6 +53,15 @@ CREATE TABLE scores (
     trajectory TEXT NOT NULL,
     body       TEXT NOT NULL
 );
+CREATE INDEX scores_by_trajectory ON scores (trajectory);
+
+-- The rollouts that each run asked for, whoever paid for them.
+CREATE TABLE run_rollouts (
+    run   TEXT NOT NULL,
+    id    TEXT NOT NULL,
+    score TEXT NOT NULL,
+    PRIMARY KEY (run, id)
+);
 
 -- The results of all other jobs.
 CREATE TABLE results (

@@ -41,7 +41,8 @@ pub fn submission(agent: &str) -> Submission {
         harness: Harness::new(files.into()).unwrap(),
         tasks: Splits { train: world::TRAIN, validation: world::VALIDATION, test: world::TEST }
             .map(|tickets| tickets.clone().map(task).collect()),
-        support: None,
+        attachments: Vec::new(),
+        goal: evolve_domain::goal::Goal::Evolve,
         openings: Default::default(),
     }
 }
@@ -132,11 +133,13 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
                 output: output.into(),
                 ending: Ending::Answered,
                 error: None,
+                score: None,
                 changed_files,
             };
             StoredTrajectory { payer: run.clone(), rollout: rollout.clone(), trajectory }
         };
         let scored = Scored {
+            has_acted: false,
             score: Score::pass(),
             ending: Ending::Answered,
             usd: Usd::ZERO,

@@ -1,11 +1,13 @@
-//! The command line.
+//! The command line. Each command's own flags are beside its code.
 
-use std::net::SocketAddr;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use url::Url;
+
+use crate::commands::{
+    agent, apply, export, import, init, inspect, measure, reference, run, serve,
+};
 
 /// Evolves an agent's harness, and proves the gain or says that it found none.
 #[derive(Parser)]
@@ -17,84 +19,38 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Find the harness and the tasks in a folder, and write evolve.toml
+    Init(init::Args),
+    /// Try each part once, and give the baseline, its noise and a cost estimate
+    Check(measure::CheckArgs),
     /// Search for a better harness, and put it to the final test
-    Run(RunArgs),
+    Run(run::RunArgs),
     /// Go on with a run, under the budget that evolve.toml has now
-    Resume(ResumeArgs),
+    Resume(run::ResumeArgs),
     /// Put a run's evolved harness in place of yours, or on a git branch
-    Apply(ApplyArgs),
+    Apply(apply::Args),
     /// List runs
-    Runs(RunsArgs),
+    Runs(inspect::RunsArgs),
     /// Show a run's result and patches
-    Show(ShowArgs),
+    Show(inspect::ShowArgs),
+    /// Score one harness
+    Eval(measure::EvalArgs),
+    /// Say whether one harness is better than another, with an exit status for CI
+    Compare(measure::CompareArgs),
+    /// Put a harness to use, on the command line or as a Chat Completions endpoint
+    Agent(agent::Args),
+    /// Turn logged conversations into tasks to review
+    Import(import::Args),
+    /// Write a run's trajectories as ATIF
+    Export(export::Args),
     /// Run a service of a cluster, on NATS and Postgres
-    Serve(ServeArgs),
-}
-
-#[derive(clap::Args)]
-pub struct RunArgs {
-    /// evolve.toml, or its folder
-    #[arg(default_value = ".")]
-    pub path: PathBuf,
-    /// The same as PATH
-    #[arg(long, short = 'C', value_name = "PATH", conflicts_with = "path")]
-    pub project: Option<PathBuf>,
-    #[command(flatten)]
-    pub output: Output,
-    #[command(flatten)]
-    pub server: Server,
-}
-
-#[derive(clap::Args)]
-pub struct ResumeArgs {
-    #[command(flatten)]
-    pub which: WhichRun,
-    #[command(flatten)]
-    pub output: Output,
-}
-
-#[derive(clap::Args)]
-pub struct ApplyArgs {
-    #[command(flatten)]
-    pub which: WhichRun,
-    /// Commit to a new git branch and leave your files alone [default name: evolve/RUN]
-    #[arg(long, value_name = "NAME")]
-    pub branch: Option<Option<String>>,
-    /// Take the best candidate even if the final test did not prove it better
-    #[arg(long)]
-    pub unproven: bool,
-}
-
-#[derive(clap::Args)]
-pub struct RunsArgs {
-    #[command(flatten)]
-    pub place: Place,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct ShowArgs {
-    #[command(flatten)]
-    pub which: WhichRun,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-    /// Print only the difference between the original and the best candidate
-    #[arg(long, conflicts_with = "json")]
-    pub diff: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Output {
-    /// Print the result as one JSON object
-    #[arg(long)]
-    pub json: bool,
-    /// Where the harness to use, the best candidate, the diff and the report go
-    /// [default: .harness-evolve/runs/RUN]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
+    Serve(serve::Args),
+    /// Print the JSON Schema of evolve.toml
+    Schema(reference::SchemaArgs),
+    /// Print a shell's completion script
+    Completions(reference::CompletionsArgs),
+    #[command(name = evolve_script::HOST_COMMAND, hide = true)]
+    ScriptHost,
 }
 
 #[derive(clap::Args)]
@@ -110,64 +66,19 @@ pub struct Place {
     /// evolve.toml, or its folder
     #[arg(long, short = 'C', value_name = "PATH", default_value = ".")]
     pub project: PathBuf,
-    #[command(flatten)]
-    pub server: Server,
-}
-
-#[derive(clap::Args)]
-pub struct Server {
     /// Use the cluster whose coordinator is at this URL. Its token is read from HARNESS_EVOLVE_TOKEN
-    #[arg(long = "server", value_name = "URL", env = "HARNESS_EVOLVE_SERVER")]
-    pub url: Option<Url>,
+    #[arg(long, value_name = "URL", env = "HARNESS_EVOLVE_SERVER")]
+    pub server: Option<Url>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Service {
-    Executor,
-    Evaluator,
-    Optimizer,
-    Gating,
-    Coordinator,
-    All,
-}
-
+/// For a command that also takes the project as its argument.
 #[derive(clap::Args)]
-pub struct ServeArgs {
-    #[arg(value_name = "ROLE")]
-    pub service: Service,
-    /// The NATS server, with JetStream on
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "NATS_URL",
-        hide_env_values = true,
-        default_value = "nats://127.0.0.1:4222"
-    )]
-    pub nats: String,
-    /// The Postgres database. An executor needs none
-    #[arg(long, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
-    pub database: Option<String>,
-    /// Where the coordinator listens. Beyond loopback it needs a token in HARNESS_EVOLVE_TOKEN
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7400")]
-    pub listen: SocketAddr,
-    /// How many jobs a worker takes at once
-    #[arg(long, value_name = "N", default_value = "32")]
-    pub slots: NonZeroUsize,
-    /// Let runs send the key in the environment variable NAME to URL, and nowhere else
-    #[arg(long, value_name = "NAME=URL", value_parser = key_pair)]
-    pub key: Vec<(String, Url)>,
-    /// Let runs name commands as agent, scorer, proposer or model. They run as this process's user
-    #[arg(long)]
-    pub allow_commands: bool,
-    /// Let runs grant this environment variable to their commands
-    #[arg(long, value_name = "NAME")]
-    pub allow_env: Vec<String>,
-}
-
-fn key_pair(text: &str) -> Result<(String, Url), String> {
-    let pair =
-        text.split_once('=').and_then(|(name, url)| Some((name.to_owned(), url.parse().ok()?)));
-    pair.ok_or_else(|| "write it as OPENAI_API_KEY=https://api.openai.com".to_owned())
+pub struct WhichProject {
+    /// evolve.toml, or its folder [default: .]
+    #[arg(conflicts_with = "project")]
+    pub path: Option<PathBuf>,
+    #[command(flatten)]
+    pub place: Place,
 }
 
 /// The API's token never appears on a command line, where other users could read it.

@@ -3,6 +3,7 @@
 mod args;
 mod backend;
 mod commands;
+mod follower;
 mod progress;
 mod project;
 mod report;
@@ -14,29 +15,45 @@ use std::time::Duration;
 
 use clap::Parser;
 
+use evolve_domain::Problem;
+
 use self::args::{Args, Command};
+use self::commands::{agent, apply, export, import, init, inspect, measure, reference, run, serve};
 
 fn main() -> ExitCode {
     let command = Args::parse().command;
+    if let Command::ScriptHost = command {
+        return evolve_script::host();
+    }
     terminal::start_logging(matches!(command, Command::Serve(_)));
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
-    let ended = runtime.block_on(async {
-        match command {
-            Command::Run(args) => commands::run::run(args).await,
-            Command::Resume(args) => commands::run::resume(args).await,
-            Command::Apply(args) => commands::apply::apply(args).await,
-            Command::Runs(args) => commands::inspect::runs(args).await,
-            Command::Show(args) => commands::inspect::show(args).await,
-            Command::Serve(args) => commands::serve::serve(args).await,
-        }
-    });
+    let ended = runtime.block_on(carry_out(command));
     // Dropping the tasks kills any command that is still running.
     runtime.shutdown_timeout(Duration::from_secs(2));
-    match ended {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(problem) => {
-            terminal::note(&format!("error: {problem}"));
-            ExitCode::FAILURE
-        }
+    ended.unwrap_or_else(|problem| {
+        terminal::note(&format!("error: {problem}"));
+        ExitCode::FAILURE
+    })
+}
+
+async fn carry_out(command: Command) -> Result<ExitCode, Problem> {
+    match command {
+        Command::Init(args) => init::init(args).await?,
+        Command::Check(args) => measure::check(args).await?,
+        Command::Run(args) => run::run(args).await?,
+        Command::Resume(args) => return run::resume(args).await,
+        Command::Apply(args) => apply::apply(args).await?,
+        Command::Runs(args) => inspect::runs(args).await?,
+        Command::Show(args) => inspect::show(args).await?,
+        Command::Eval(args) => measure::eval(args).await?,
+        Command::Compare(args) => return measure::compare(args).await,
+        Command::Agent(args) => agent::agent(args).await?,
+        Command::Import(args) => import::import(&args)?,
+        Command::Export(args) => export::export(args).await?,
+        Command::Serve(args) => serve::serve(args).await?,
+        Command::Schema(args) => reference::schema(&args),
+        Command::Completions(args) => reference::completions(&args),
+        Command::ScriptHost => unreachable!("it needs no runtime"),
     }
+    Ok(ExitCode::SUCCESS)
 }

@@ -4,20 +4,22 @@ use std::collections::HashSet;
 
 use evolve_domain::Problem;
 
+use evolve_domain::goal::Sample;
 use evolve_domain::run::{Openings, Status, Submission};
 use evolve_domain::settings::Settings;
+use evolve_domain::task::Split;
 
 use crate::budget::Prices;
 use crate::final_test::TestPool;
 
 pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Problem> {
-    let Submission { settings, harness, tasks, .. } = submission;
+    let Submission { settings, harness, tasks, goal, .. } = submission;
     settings.check()?;
     settings.agent_files(harness)?;
 
     let mut earlier = HashSet::new();
     for (split, tasks) in tasks.iter() {
-        if tasks.is_empty() {
+        if tasks.is_empty() && split == goal.sample().map_or(Split::Train, |sample| sample.split) {
             return Err(Problem::new(
                 format!("the {} split is empty", split.as_str()),
                 "add tasks",
@@ -29,6 +31,12 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
         earlier.extend(tasks.iter().map(|task| task.unit));
     }
 
+    if let Some(sample) = goal.sample() {
+        return check_sample(sample);
+    }
+    if tasks.test.is_empty() {
+        return Ok(());
+    }
     for (&input, &times) in &submission.openings {
         let known = openings.entry(input).or_default();
         *known = times.max(*known);
@@ -47,13 +55,30 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     Ok(())
 }
 
+fn check_sample(sample: &Sample) -> Result<(), Problem> {
+    const MOST_REPEATS: u32 = 100;
+    if (1..=MOST_REPEATS).contains(&sample.repeats) && sample.most_tasks != Some(0) {
+        return Ok(());
+    }
+    Err(Problem::new(
+        "the repeats or the number of tasks is out of range",
+        format!("ask for 1 to {MOST_REPEATS} repeats of at least one task"),
+    ))
+}
+
 /// Keeps what was worked out from the tasks and files when the run began.
 pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
     if new.scorer.choices.is_empty() && new.scorer.kind == old.scorer.kind {
         new.scorer.choices.clone_from(&old.scorer.choices);
     }
-    if let (Some(new), Some(old)) = (&mut new.agent, &old.agent) {
-        new.support = old.support;
+    new.scorer.files = new.scorer.files.or(old.scorer.files);
+    new.agent.support = old.agent.support;
+    if old.agent == Default::default() {
+        new.agent.link.clear();
+        (new.agent.project, new.agent.harness_path) = (None, None);
+    }
+    if let (Some(new), Some(old)) = (&mut new.runner, &old.runner) {
+        new.run.clone_from(&old.run);
     }
     new
 }

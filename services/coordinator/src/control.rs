@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use evolve_bus::Bus;
 use evolve_domain::Problem;
 use evolve_domain::harness::Harness;
-use evolve_domain::id::{HarnessId, RunId};
+use evolve_domain::id::{HarnessId, RolloutKey, RunId};
+use evolve_domain::rollout::RolloutRecord;
 use evolve_domain::run::{Openings, Resumption, State, Status, Stop, Submission};
 use evolve_store::{Lease, Store};
 
@@ -17,6 +18,7 @@ use crate::session::{Services, Session};
 use crate::{admission, search};
 
 const LISTED_RUNS: u32 = 200;
+const ROLLOUTS_A_PAGE: u32 = 200;
 
 /// The same in process and over HTTP.
 #[async_trait]
@@ -39,6 +41,14 @@ pub trait Control: Send + Sync {
     async fn openings(&self, run: &RunId) -> Result<Openings, Problem>;
 
     async fn harness(&self, id: HarnessId) -> Result<Harness, Problem>;
+
+    /// A page of a run's scored rollouts, which is empty after the last. Those of test tasks are left
+    /// out until the run has ended.
+    async fn rollouts(
+        &self,
+        run: &RunId,
+        after: Option<RolloutKey>,
+    ) -> Result<Vec<RolloutRecord>, Problem>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -134,7 +144,8 @@ impl Control for Coordinator {
         let new = resumption.settings.map(|new| admission::carry_over(&old, new));
         let raised = new.as_ref().is_some_and(|new| new.budget.exceeds(&old.budget));
         match status.state {
-            State::Finished { stop, .. } if !(raised && stop == Stop::Budget) => return Ok(status),
+            State::Finished { stop: Stop::Budget, .. } if raised => {}
+            _ if status.has_ended() => return Ok(status),
             _ => {}
         }
         let settings = new.unwrap_or_else(|| (*old).clone());
@@ -199,6 +210,15 @@ impl Control for Coordinator {
     async fn openings(&self, run: &RunId) -> Result<Openings, Problem> {
         let tests = self.services.store.final_tests(run).await?;
         Ok(tests.iter().flat_map(|test| test.plan.openings()).collect())
+    }
+
+    async fn rollouts(
+        &self,
+        run: &RunId,
+        after: Option<RolloutKey>,
+    ) -> Result<Vec<RolloutRecord>, Problem> {
+        let has_ended = self.status(run).await?.has_ended();
+        Ok(self.services.store.rollout_records(run, after, has_ended, ROLLOUTS_A_PAGE).await?)
     }
 
     async fn harness(&self, id: HarnessId) -> Result<Harness, Problem> {

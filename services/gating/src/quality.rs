@@ -10,13 +10,13 @@ use evolve_domain::task::Task;
 use evolve_domain::text::{placeholders, shorten};
 use evolve_store::Train;
 
+use crate::formats;
 use crate::leaks::Quotes;
 
 pub struct Patch<'a> {
     pub original: &'a Harness,
     pub parent: &'a Harness,
     pub candidate: &'a Harness,
-    /// A command agent's support files.
     pub support: Option<&'a Harness>,
     pub train: &'a Train,
     /// The failed tasks that the proposer read, and that the performance gate will rerun.
@@ -29,6 +29,7 @@ impl Patch<'_> {
         let files = self.settings.agent_files(self.candidate).map_err(|problem| {
             format!("the harness does not load: {}; {}", problem.message, problem.hint)
         })?;
+        self.check_scope()?;
         self.check_growth()?;
         files.map_or(Ok(()), |files| self.check_memory(&files.examples))?;
         for change in self.changes() {
@@ -37,6 +38,7 @@ impl Patch<'_> {
                 .texts()
                 .ok_or(format!("{} is not text, so it cannot be checked", change.path))?;
             check_placeholders(change.path, before, after)
+                .and_then(|()| formats::check(change.path, before, after))
                 .and_then(|()| self.check_leaks(before, after))
                 .map_err(|objection| format!("{} {objection}", change.path))?;
         }
@@ -53,7 +55,7 @@ impl Patch<'_> {
     /// `apply` writes only to the harness's folder, so a file that shadowed one of the project's own
     /// would win the test and change nothing for the user.
     fn check_place(&self, change: &Change) -> Result<(), String> {
-        let (Some(agent), path) = (&self.settings.agent, change.path) else { return Ok(()) };
+        let (agent, path) = (&self.settings.agent, change.path);
         let support = self.support.iter().flat_map(|support| support.files().keys());
         let mut fixed = support.chain(&agent.link).chain(&agent.harness_path);
         if let Some(other) = fixed.find(|other| change.before.is_none() && path.clashes_with(other))
@@ -68,8 +70,9 @@ impl Patch<'_> {
                 (file.mode, file.bytes.split(|&byte| byte == b'\n').next().map(<[u8]>::to_vec))
             })
         };
-        let is_the_program = agent.command[0].contains('/')
-            && std::path::Path::new(&agent.command[0]).ends_with(path.as_str());
+        let is_the_program = agent.command.as_ref().is_some_and(|argv| {
+            argv[0].contains('/') && std::path::Path::new(&argv[0]).ends_with(path.as_str())
+        });
         if is_the_program
             && change.before.is_some()
             && launch(change.before) != launch(change.after)
@@ -79,6 +82,22 @@ impl Patch<'_> {
             ));
         }
         Ok(())
+    }
+
+    fn check_scope(&self) -> Result<(), String> {
+        let scope = &self.settings.scope;
+        let matcher = scope.matcher().map_err(|problem| problem.message)?;
+        match patch::changes(self.parent, self.candidate)
+            .iter()
+            .find(|change| !matcher.covers(change.path.as_str()))
+        {
+            None => Ok(()),
+            Some(change) => Err(format!(
+                "{} is out of scope: a file must {}",
+                change.path,
+                scope.describe().unwrap_or_default()
+            )),
+        }
     }
 
     fn check_growth(&self) -> Result<(), String> {

@@ -57,8 +57,12 @@ pub async fn objection(
 fn list(tasks: &[Task], room: usize) -> String {
     let each = room / tasks.len().max(1);
     let entry = |task: &Task| {
-        let (input, answer) =
-            (task.input.text(), task.answer().unwrap_or("(none is given)".into()));
+        let (input, answer) = (
+            task.input.text(),
+            task.answer()
+                .or(task.grading.criteria().map(Into::into))
+                .unwrap_or("(none is given)".into()),
+        );
         format!("Task: {}\nAnswer: {}", shorten(&input, each * 2 / 3), shorten(&answer, each / 3))
     };
     tasks.iter().map(entry).collect::<Vec<_>>().join("\n\n")

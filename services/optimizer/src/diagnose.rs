@@ -42,7 +42,7 @@ pub async fn diagnose(failure: Failure, context: &Context<'_>) -> Result<Diagnos
     let fill = |room: usize| {
         json!({
             "scoring": scorer.describe(),
-            "is_program": context.settings.agent.is_some(),
+            "is_program": !context.settings.agent_is_built_in(),
             "model": context.settings.models[AGENT].describe(),
             "instructions": shorten(&evidence.failed.trajectory.instructions(), room / 4),
             "failure": { "text": evidence.describe(room / 4), "reference": evidence.reference.is_some() },

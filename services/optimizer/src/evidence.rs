@@ -39,7 +39,8 @@ impl Evidence {
         let context = json!({
             "transcript": transcript(trajectory, room / 2),
             "expected": task.answer().map(|answer| shorten(&answer, room / 8).into_owned()),
-            "score": (score.value.get() * 100.0).round() / 100.0,
+            "criteria": task.grading.criteria().map(|criteria| shorten(&criteria, room / 8).into_owned()),
+        "score": (score.value.get() * 100.0).round() / 100.0,
             "feedback": score.feedback.as_ref().map(|feedback| shorten(feedback, room / 8)),
             "reference": self.reference.as_ref().map(|reference| transcript(reference, room / 4)),
             "divergence": divergence.filter(|_| has_many_actions).map(|index| index + 1),

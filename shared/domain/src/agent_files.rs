@@ -71,6 +71,11 @@ pub struct AgentFiles {
 }
 
 impl AgentFiles {
+    /// Whether a rollout runs any code, and so may need the project's other files.
+    pub fn runs_code(&self) -> bool {
+        false
+    }
+
     /// A problem's message starts with the name of the file.
     pub fn read(harness: &Harness) -> Result<Self, Problem> {
         let instructions = text_of(harness, INSTRUCTIONS)?.ok_or_else(|| {

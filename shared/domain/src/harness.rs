@@ -250,6 +250,12 @@ fn manifest_bytes(files: &Files) -> Bytes {
     serde_json::to_vec(&Manifest(entries.collect())).expect("a manifest serializes").into()
 }
 
+impl Default for Harness {
+    fn default() -> Self {
+        Self::of(Files::new())
+    }
+}
+
 impl TryFrom<Files> for Harness {
     type Error = Problem;
 

@@ -82,14 +82,21 @@ pub enum Edit {
     Delete { path: FilePath },
 }
 
+impl Edit {
+    pub fn path(&self) -> &FilePath {
+        let (Self::Replace { path, .. }
+        | Self::Append { path, .. }
+        | Self::Write { path, .. }
+        | Self::Delete { path }) = self;
+        path
+    }
+}
+
 /// Applies `edits` in order. The error is worded for whoever wrote them.
 pub fn apply(parent: &Harness, edits: &[Edit]) -> Result<Harness, String> {
     let mut files = parent.files().clone();
     for edit in edits {
-        let (Edit::Replace { path, .. }
-        | Edit::Append { path, .. }
-        | Edit::Write { path, .. }
-        | Edit::Delete { path }) = edit;
+        let path = edit.path();
         let old = files.remove(path);
         let old_text = || match &old {
             Some(file) => file.text().ok_or(format!("{path} is not a text file")),

@@ -1,34 +1,40 @@
 //! What the owner of a process lets a run's settings make it do.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
 use crate::Problem;
-use crate::settings::Command;
+use crate::settings::{Command, Network};
 
 #[derive(Clone, Debug)]
 pub enum Permissions {
     /// Whoever wrote the settings owns this process and its environment.
     Owner,
     /// Settings come from others, and get only what the operator of the service allowed.
-    Operator {
-        /// Each environment variable that holds a key, with the endpoint that it may go to.
-        keys: Vec<(String, Url)>,
-        commands: bool,
-        /// The environment variables that a command may be granted.
-        env: Vec<String>,
-    },
+    Operator(Allowed),
+}
+
+/// Confined code with no grants needs none of these.
+#[derive(Clone, Debug, Default)]
+pub struct Allowed {
+    /// Each environment variable that holds a key, with the endpoint that it may go to.
+    pub keys: Vec<(String, Url)>,
+    /// Commands outside the sandbox, and with that any grant of paths or hosts.
+    pub commands: bool,
+    pub env: Vec<String>,
+    pub read: Vec<PathBuf>,
+    pub hosts: Vec<String>,
 }
 
 impl Permissions {
     pub fn allow_key(&self, variable: &str, endpoint: &Url) -> Result<(), Problem> {
-        let Self::Operator { keys, .. } = self else { return Ok(()) };
+        let Self::Operator(allowed) = self else { return Ok(()) };
         let covers = |paired: &Url| {
             paired.origin() == endpoint.origin()
                 && Path::new(endpoint.path()).starts_with(paired.path())
         };
-        if keys.iter().any(|(name, paired)| name == variable && covers(paired)) {
+        if allowed.keys.iter().any(|(name, paired)| name == variable && covers(paired)) {
             return Ok(());
         }
         Err(Problem::new(
@@ -38,15 +44,39 @@ impl Permissions {
     }
 
     pub fn allow_command(&self, command: &Command) -> Result<(), Problem> {
-        let Self::Operator { commands, env, .. } = self else { return Ok(()) };
-        let flag = match command.env.iter().find(|name| !env.contains(name)) {
-            _ if !commands => "--allow-commands".to_owned(),
-            Some(name) => format!("--allow-env {name}"),
-            None => return Ok(()),
+        let Self::Operator(allowed) = self else { return Ok(()) };
+        match allowed.missing_flag(command) {
+            None => Ok(()),
+            Some(flag) => Err(Problem::new(
+                format!("this cluster does not run `{command}` as it is set up"),
+                format!("have its operator start the services with `{flag}`"),
+            )),
+        }
+    }
+}
+
+impl Allowed {
+    fn missing_flag(&self, command: &Command) -> Option<String> {
+        let unlisted = |wanted: &[String], listed: &[String], flag: &str| {
+            wanted.iter().find(|name| !listed.contains(name)).map(|name| format!("{flag} {name}"))
         };
-        Err(Problem::new(
-            format!("this cluster does not run `{command}` as it is set up"),
-            format!("have its operator start the services with `{flag}`"),
-        ))
+        let is_readable = |path: &&PathBuf| {
+            !path.components().any(|part| part == Component::ParentDir)
+                && self.read.iter().any(|root| path.starts_with(root))
+        };
+        let access = match command.confinement.as_ref().filter(|confinement| confinement.enforced) {
+            _ if self.commands => None,
+            None => Some("--allow-commands".to_owned()),
+            Some(confinement) => {
+                let path = confinement.read.iter().find(|path| !is_readable(path));
+                path.map(|path| format!("--allow-read {}", path.display())).or_else(|| {
+                    match &confinement.network {
+                        Network::Any(any) => any.then(|| "--allow-commands".to_owned()),
+                        Network::Hosts(hosts) => unlisted(hosts, &self.hosts, "--allow-host"),
+                    }
+                })
+            }
+        };
+        access.or_else(|| unlisted(&command.env, &self.env, "--allow-env"))
     }
 }

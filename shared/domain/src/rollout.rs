@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::{Digest, HarnessId, JobKey, RolloutKey, RunId, TaskId};
 use crate::money::Usd;
-use crate::score::Fraction;
+use crate::score::{Fraction, Metrics, Score};
 use crate::settings::{AGENT, JUDGE, ScorerKind, Settings};
-use crate::trajectory::Ending;
+use crate::task::{Split, Task};
+use crate::trajectory::{Ending, Trajectory};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -14,7 +15,7 @@ pub enum Purpose {
     Search,
     /// The agent is told the answer. It never counts as a result.
     Reference,
-    /// A final test is never answered from another run's rollouts.
+    /// A final test or a comparison is never answered from another run's rollouts.
     Test {
         run: RunId,
         opening: u32,
@@ -32,7 +33,7 @@ pub struct Rollout {
 
 impl Rollout {
     pub fn key(&self, settings: &Settings) -> RolloutKey {
-        RolloutKey(Digest::of(&(self, settings.behaviour_of(AGENT), &settings.agent)))
+        RolloutKey(Digest::of(&(self, settings.behaviour_of(AGENT), settings.agent_behaviour())))
     }
 }
 
@@ -52,6 +53,20 @@ impl RolloutKey {
 pub struct Outcome {
     pub rollout: RolloutKey,
     pub score: Fraction,
+    #[serde(default, skip_serializing_if = "Metrics::is_empty")]
+    pub metrics: Metrics,
     pub ending: Ending,
+    pub has_acted: bool,
     pub usd: Usd,
+}
+
+/// A scored rollout in full, for the run's user.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RolloutRecord {
+    pub key: RolloutKey,
+    pub rollout: Rollout,
+    pub split: Split,
+    pub task: Task,
+    pub trajectory: Trajectory,
+    pub score: Score,
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::candidate::Attempt;
+use crate::goal::{Goal, Measurement};
 use crate::harness::Harness;
 use crate::id::{HarnessId, InputId, RunId, SettingsId, TaskId};
 use crate::money::Usd;
@@ -22,8 +23,9 @@ pub struct Submission {
     pub run: RunId,
     pub settings: Settings,
     pub harness: Harness,
-    /// What a command agent's harness is laid over. The settings name it by its id.
-    pub support: Option<Harness>,
+    /// What the settings and the goal name by id: support files, a rival, a decoy.
+    pub attachments: Vec<Harness>,
+    pub goal: Goal,
     pub tasks: Splits<Vec<Task>>,
     pub openings: Openings,
 }
@@ -59,7 +61,7 @@ impl Stop {
             Self::NoProgress => "validation stopped improving",
             Self::Exhausted => "the proposer had nothing left to try",
             Self::NoUsablePatch => "the proposer kept giving nothing that could be tried",
-            Self::Perfect => "every validation task passes",
+            Self::Perfect => "every task that it checks passes",
             Self::NothingPasses => "no harness scored on any task",
         }
     }
@@ -92,7 +94,8 @@ pub struct TestPlan {
     /// How many final tests have used these tasks, this one included.
     pub opening: u32,
     pub inputs: Vec<InputId>,
-    pub stop: Stop,
+    /// Why the search before it stopped, if there was one.
+    pub stop: Option<Stop>,
 }
 
 impl TestPlan {
@@ -115,15 +118,25 @@ pub struct TestResult {
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum State {
     Running,
-    Paused { cause: Problem },
-    Finished { stop: Stop, test: Option<TestResult> },
+    Paused {
+        cause: Problem,
+    },
+    Finished {
+        stop: Stop,
+        test: Option<TestResult>,
+    },
+    /// The end of a run that does not search.
+    Measured {
+        result: Measurement,
+    },
 }
 
 /// What a run has decided so far. Replaying the journal rebuilds it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Findings {
     pub attempts: Vec<Attempt>,
-    /// Each harness's mean score on the validation split, in the order measured.
+    /// Each harness's mean score on the validation split, or on train if there is none, in the order
+    /// measured.
     pub validation: Vec<(HarnessId, f64)>,
     /// The harness that would go to the final test now, if it is not the original.
     pub best: Option<HarnessId>,
@@ -151,6 +164,7 @@ pub struct Status {
     pub started: u64,
     #[serde(flatten)]
     pub state: State,
+    pub goal: Goal,
     pub settings: SettingsId,
     pub original: HarnessId,
     pub tasks: Splits<usize>,
@@ -168,6 +182,7 @@ impl Status {
             run: submission.run.clone(),
             started,
             state: State::Running,
+            goal: submission.goal.clone(),
             settings: submission.settings.id(),
             original: submission.harness.id(),
             tasks: submission.tasks.map(Vec::len),
@@ -184,6 +199,10 @@ impl Status {
         !self.findings.log.is_empty() || self.spent.rollouts > 0
     }
 
+    pub fn has_ended(&self) -> bool {
+        matches!(self.state, State::Finished { .. } | State::Measured { .. })
+    }
+
     pub fn test(&self) -> Option<&TestResult> {
         match &self.state {
             State::Finished { test, .. } => test.as_ref(),
@@ -192,7 +211,11 @@ impl Status {
     }
 
     pub fn verdict(&self) -> Option<Verdict> {
-        let verdict = self.test().map_or(Verdict::NotImproved, |test| test.conclusion.verdict);
+        let verdict = match self.test() {
+            Some(test) => test.conclusion.verdict,
+            None if self.tasks.test == 0 && self.findings.best.is_some() => Verdict::Unproven,
+            None => Verdict::NotImproved,
+        };
         matches!(self.state, State::Finished { .. }).then_some(verdict)
     }
 

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A number from 0 to 1, and so never NaN.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "f64")]
+#[schemars(inline, extend("minimum" = 0, "maximum" = 1))]
 pub struct Fraction(f64);
 
 impl Fraction {
@@ -35,6 +39,9 @@ impl From<bool> for Fraction {
     }
 }
 
+/// Named figures beside a score, on any scale. Where one is guarded, higher is better.
+pub type Metrics = BTreeMap<String, f64>;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     pub value: Fraction,
@@ -42,7 +49,7 @@ pub struct Score {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub feedback: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub metrics: BTreeMap<String, f64>,
+    pub metrics: Metrics,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
 }
@@ -53,6 +60,27 @@ pub struct Check {
     pub passed: bool,
 }
 
+/// A score as a scorer command or a runner prints it.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a `score`")]
+pub struct PrintedScore {
+    score: Fraction,
+    feedback: Option<String>,
+    #[serde(default)]
+    metrics: Metrics,
+    #[serde(default)]
+    checks: Vec<Check>,
+}
+
+impl From<PrintedScore> for Score {
+    fn from(PrintedScore { score, feedback, metrics, checks }: PrintedScore) -> Self {
+        const LONGEST_FEEDBACK: usize = 16_000;
+        let feedback =
+            feedback.map(|feedback| crate::text::shorten(&feedback, LONGEST_FEEDBACK).into_owned());
+        Self { value: score, feedback, metrics, checks }
+    }
+}
+
 impl Score {
     pub fn pass() -> Self {
         Self { value: Fraction::ONE, ..Self::default() }
@@ -61,6 +89,11 @@ impl Score {
     pub fn fail(feedback: impl Into<String>) -> Self {
         Self { feedback: Some(feedback.into()), ..Self::default() }
     }
+}
+
+/// The share of `checks` that passed.
+pub fn share_passed(checks: &[Check]) -> Fraction {
+    Fraction(mean(checks.iter().map(|check| Fraction::from(check.passed).0)))
 }
 
 /// The mean of `values`, or 0 if there are none.

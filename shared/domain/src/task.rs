@@ -107,6 +107,32 @@ pub struct Task {
     pub expected: Option<Value>,
     /// The whole row. Only scorers see it.
     pub fields: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Grading::is_empty")]
+    pub grading: Grading,
+}
+
+/// What a scorer may go by, beside or in place of an expected answer. No agent sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grading {
+    pub rubric: Option<String>,
+    /// Statements that hold of a good run. A judge checks each.
+    pub expectations: Vec<String>,
+    /// Laid over the agent's folder before a command scores it.
+    pub hidden_files: Files,
+}
+
+impl Grading {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The rubric and the expectations as one text, if there are any.
+    pub fn criteria(&self) -> Option<String> {
+        let listed = self.expectations.iter().map(|expectation| format!("- {expectation}"));
+        let lines: Vec<_> = self.rubric.iter().cloned().chain(listed).collect();
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
 }
 
 impl Task {
@@ -118,7 +144,18 @@ impl Task {
         fields: Map<String, Value>,
     ) -> Self {
         let id = TaskId(Digest::of(&(&input, &expected, &fields)));
-        Self { id, place, unit: UnitId(input.id().0), input, expected, fields }
+        let grading = Grading::default();
+        Self { id, place, unit: UnitId(input.id().0), input, expected, fields, grading }
+    }
+
+    pub fn with_grading(self, grading: Grading) -> Self {
+        let id =
+            if grading.is_empty() { self.id } else { TaskId(Digest::of(&(self.id, &grading))) };
+        Self { id, grading, ..self }
+    }
+
+    pub fn has_files(&self) -> bool {
+        !self.input.files.is_empty() || !self.grading.hidden_files.is_empty()
     }
 
     /// The expected answer as an agent would write it.
@@ -161,6 +198,14 @@ pub struct Splits<T> {
 impl<T> Splits<T> {
     pub fn iter(&self) -> impl Iterator<Item = (Split, &T)> {
         Split::ALL.into_iter().zip([&self.train, &self.validation, &self.test])
+    }
+
+    pub fn get(&self, split: Split) -> &T {
+        match split {
+            Split::Train => &self.train,
+            Split::Validation => &self.validation,
+            Split::Test => &self.test,
+        }
     }
 
     pub fn get_mut(&mut self, split: Split) -> &mut T {

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::harness::{File, FilePath};
 use crate::money::Usage;
-use crate::task::{Message, Speaker};
+use crate::score::Score;
+use crate::task::{Message, Part, Speaker};
+use crate::text::shorten;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -83,12 +85,62 @@ pub struct Trajectory {
     /// What the provider or the harness said of an ending without an answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "ChangedFiles::is_empty")]
+    pub changed_files: ChangedFiles,
+    /// A runner's own score for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Score>,
+}
+
+/// How the agent left its folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangedFiles {
     /// `None` marks a deleted file.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub changed_files: BTreeMap<FilePath, Option<File>>,
+    pub kept: BTreeMap<FilePath, Option<File>>,
+    /// Whether it changed more than a trajectory keeps.
+    pub is_partial: bool,
+}
+
+impl ChangedFiles {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Each file's name and text, in about `limit` bytes.
+    pub fn describe(&self, limit: usize) -> String {
+        const MOST_SHOWN: usize = 40;
+        let each = limit / self.kept.len().clamp(1, MOST_SHOWN);
+        let shown = self.kept.iter().take(MOST_SHOWN).map(|(path, file)| match file {
+            None => format!("[deleted {path}]"),
+            Some(file) => match file.text() {
+                Some(text) => format!("[wrote {path}]\n{}", shorten(text, each)),
+                None => format!("[wrote {path}: {} bytes, not text]", file.bytes.len()),
+            },
+        });
+        let has_more = self.is_partial || self.kept.len() > MOST_SHOWN;
+        let more = has_more.then(|| "[and more files, which are not shown]".to_owned());
+        shown.chain(more).collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl Trajectory {
+    pub fn new(steps: Vec<Step>, output: String, ending: Ending, error: Option<String>) -> Self {
+        Self { steps, output, ending, error, changed_files: ChangedFiles::default(), score: None }
+    }
+
+    /// The name and the raw arguments of each tool that the agent called, in order.
+    pub fn tool_calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.actions().flat_map(|(_, step)| &step.message.parts).filter_map(|part| match part {
+            Part::ToolCall { name, arguments, .. } => Some((name.as_str(), arguments.as_str())),
+            _ => None,
+        })
+    }
+
+    pub fn has_acted(&self) -> bool {
+        self.ending != Ending::Crashed
+            && (self.tool_calls().next().is_some() || !self.changed_files.is_empty())
+    }
+
     /// The system messages that the harness sent.
     pub fn instructions(&self) -> String {
         let texts =
@@ -135,7 +187,7 @@ impl Trajectory {
         texts.sort_by_key(|(_, text)| text.len());
         let (mut left, count) = (limit, texts.len());
         for (done, (_, text)) in texts.iter_mut().enumerate() {
-            *text = crate::text::shorten(text, left / (count - done)).into_owned();
+            *text = shorten(text, left / (count - done)).into_owned();
             left = left.saturating_sub(text.len());
         }
         texts.sort();
@@ -148,6 +200,9 @@ impl Trajectory {
             }
             lines.push(format!("[step {}: {}]\n{text}", at + 1, self.steps[at].label()));
             next = at + 1;
+        }
+        if !self.changed_files.is_empty() {
+            lines.push(self.changed_files.describe(limit / 4));
         }
         if self.ending != Ending::Answered {
             let detail = self.error.as_ref().map(|e| format!(": {e}")).unwrap_or_default();

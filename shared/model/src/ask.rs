@@ -41,7 +41,8 @@ impl Model {
     ) -> Result<Result<T, Unusable>, Interruption> {
         let messages =
             vec![Message::new(Speaker::System, system), Message::new(Speaker::User, user)];
-        let mut chat = Chat { messages, choices: Vec::new(), seed: 0, default_max_tokens };
+        let mut chat =
+            Chat { messages, tools: Vec::new(), choices: Vec::new(), seed: 0, default_max_tokens };
         loop {
             let reply = self.chat(&chat, meter).await?;
             let why = match reply.ending {

@@ -9,6 +9,7 @@ use crate::thinking::without_thinking;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chat {
     pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
     /// If there are any, a local model replies with one of them. Other models ignore them.
     pub choices: Vec<String>,
     /// For a local model's sampling only.
@@ -16,6 +17,15 @@ pub struct Chat {
     /// Stands in for an unset `max_output_tokens` where a limit is needed: for a local model, and
     /// under token prices.
     pub default_max_tokens: u32,
+}
+
+/// A function that the model may call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: serde_json::Value,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +62,9 @@ impl Completion {
     pub fn into_reply(self, usage: Usage) -> Reply {
         let text = without_thinking(&self.text).to_owned();
         let ending = match self.ending {
-            Ending::Answered if text.trim().is_empty() => Ending::NoAnswer,
+            Ending::Answered if text.trim().is_empty() && self.tool_calls.is_empty() => {
+                Ending::NoAnswer
+            }
             ending => ending,
         };
         let said = (!text.is_empty()).then(|| Part::Text { text: text.clone() });

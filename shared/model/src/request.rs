@@ -5,8 +5,8 @@ use evolve_domain::settings::ModelSettings;
 use evolve_domain::task::{Message, Part};
 use serde_json::{Value, json};
 
-use crate::Chat;
 use crate::price::Tokens;
+use crate::{Chat, Tool};
 
 /// What a chat template may add unasked, such as a default system message.
 pub const TEMPLATE_TOKENS: u64 = 256;
@@ -51,10 +51,15 @@ impl<'a> Request<'a> {
 
     /// Holds only what is set, since some models refuse even a field's default value.
     pub fn body(&self, limit_field: LimitField) -> Value {
-        let messages = self.chat.messages.iter().flat_map(encode).collect();
+        let messages = chat_messages(&self.chat.messages).into();
         let fields = [
             ("model", self.settings.name.as_deref().map(Value::from)),
             ("messages", Some(messages)),
+            (
+                "tools",
+                (!self.chat.tools.is_empty())
+                    .then(|| self.chat.tools.iter().map(declare).collect()),
+            ),
             ("temperature", self.settings.temperature.map(Value::from)),
             (limit_field.name(), self.limit.map(Value::from)),
         ];
@@ -99,6 +104,15 @@ pub fn check_extra_fields(settings: &ModelSettings) -> Result<(), Problem> {
         return Err(Problem::new(format!("`body` cannot set `{field}`"), hint));
     }
     Ok(())
+}
+
+/// A conversation in the form of Chat Completions.
+pub fn chat_messages(messages: &[Message]) -> Vec<Value> {
+    messages.iter().flat_map(encode).collect()
+}
+
+fn declare(Tool { name, description, parameters }: &Tool) -> Value {
+    json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
 }
 
 /// Each tool result is a message of its own on the wire.

@@ -1,10 +1,10 @@
 //! Measures what confinement adds to a run: `overhead [RUNS [PROGRAM ARGUMENT...]]`.
 
+use std::env;
 use std::time::{Duration, Instant};
-use std::{env, future};
 
-use evolve_domain::settings::{Command, Network};
-use evolve_sandbox::{Confinement, attempt, run_confined};
+use evolve_domain::settings::{Command, Confinement, Network};
+use evolve_sandbox::attempt;
 
 #[tokio::main]
 async fn main() {
@@ -14,21 +14,18 @@ async fn main() {
     if argv.is_empty() {
         argv.push("true".into());
     }
-    let command = Command { argv, env: Vec::new(), timeout: Duration::from_secs(600) };
-    let confinement = Confinement {
-        read: Vec::new(),
-        network: Network::Any(false),
-        gateway_port: 0,
-        env: Vec::new(),
-        enforced: true,
-    };
+    let command =
+        Command { argv, env: Vec::new(), timeout: Duration::from_secs(600), confinement: None };
+    let confinement =
+        Confinement { read: Vec::new(), network: Network::Any(false), enforced: true };
+    let untrusted = Command { confinement: Some(confinement), ..command.clone() };
     let folder = tempfile::tempdir().expect("a temporary folder");
     let folder = folder.path();
 
     let (mut confined_times, mut plain_times) = (Vec::new(), Vec::new());
     for run in 0..runs {
         let start = Instant::now();
-        let confined = run_confined(&command, folder, b"", &confinement, future::pending()).await;
+        let confined = attempt(&untrusted, folder, b"").await;
         confined_times.push(start.elapsed());
         let start = Instant::now();
         let plain = attempt(&command, folder, b"").await;

@@ -24,7 +24,7 @@ pub struct Finished {
     /// The last 4 KiB.
     pub stderr: String,
     pub status: Exit,
-    /// Whether the deadline given to [`run_confined`](crate::run_confined) ended it.
+    /// Whether the deadline given to [`attempt_until`](crate::attempt_until) ended it.
     pub timed_out: bool,
 }
 
@@ -46,17 +46,26 @@ pub enum Outage {
     Temporary(Problem),
 }
 
+impl Outage {
+    pub fn into_problem(self) -> Problem {
+        let (Self::CannotRun(problem) | Self::LacksProgram(problem) | Self::Temporary(problem)) =
+            self;
+        problem
+    }
+}
+
+pub fn cannot_run(command: &Command, error: &io::Error) -> Outage {
+    Outage::CannotRun(Problem::new(
+        format!("cannot run `{command}`: {error}"),
+        "check that it runs by hand; a script must start with a `#!` line that names an installed interpreter",
+    ))
+}
+
 pub fn interpret(
     command: &Command,
-    output: io::Result<Output>,
+    output: Output,
     secrets: &[Secret],
 ) -> Result<Finished, Outage> {
-    let output = output.map_err(|error| {
-        Outage::CannotRun(Problem::new(
-            format!("cannot run `{command}`: {error}"),
-            "check that it runs by hand; a script must start with a `#!` line that names an installed interpreter",
-        ))
-    })?;
     let text = |bytes| redact(&String::from_utf8_lossy(bytes), secrets);
     // Cutting first could leave half a secret, which would no longer be recognised.
     let stderr = tail(&text(&output.stderr));

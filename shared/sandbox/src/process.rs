@@ -7,7 +7,7 @@ use std::{fs, future, io};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 pub const MOST_OUTPUT_MIB: u64 = 16;
@@ -50,18 +50,24 @@ impl Process {
         Ok(Self { child, group: group.unwrap_or(id) })
     }
 
+    /// For a caller that talks to it. [`Self::finish`] then neither feeds it nor reads its stdout.
+    pub fn take_pipes(&mut self) -> (ChildStdin, ChildStdout) {
+        self.child.stdin.take().zip(self.child.stdout.take()).expect("both are piped")
+    }
+
     pub async fn finish(
         mut self,
         input: &[u8],
         stop: impl Future<Output = Stop>,
     ) -> io::Result<Output> {
-        let mut stdin = self.child.stdin.take().expect("stdin is piped");
-        let mut stdout = Capture::of(self.child.stdout.take().expect("stdout is piped"));
-        let mut stderr = Capture::of(self.child.stderr.take().expect("stderr is piped"));
+        let stdin = self.child.stdin.take();
+        let mut stdout = Capture::of(self.child.stdout.take());
+        let mut stderr = Capture::of(self.child.stderr.take());
         let feed = async {
             // A child is free to exit, or to close its input, without reading it.
-            stdin.write_all(input).await.ok();
-            drop(stdin);
+            if let Some(mut stdin) = stdin {
+                stdin.write_all(input).await.ok();
+            }
             future::pending().await
         };
         let end = tokio::select! {
@@ -110,19 +116,20 @@ struct Flood;
 
 /// A pipe, and what has come through it.
 struct Capture<Pipe> {
-    pipe: Pipe,
+    pipe: Option<Pipe>,
     bytes: Vec<u8>,
 }
 
 impl<Pipe: AsyncRead + Unpin> Capture<Pipe> {
-    fn of(pipe: Pipe) -> Self {
+    fn of(pipe: Option<Pipe>) -> Self {
         Self { pipe, bytes: Vec::new() }
     }
 
     /// Reads until the pipe closes. It can be cancelled and called again without loss.
     async fn read(&mut self) -> Result<(), Flood> {
+        let Some(pipe) = &mut self.pipe else { return Ok(()) };
         while self.bytes.len() as u64 <= MOST_OUTPUT_MIB << 20 {
-            if let Ok(0) | Err(_) = self.pipe.read_buf(&mut self.bytes).await {
+            if let Ok(0) | Err(_) = pipe.read_buf(&mut self.bytes).await {
                 return Ok(());
             }
         }

@@ -23,7 +23,7 @@ const KEY_VARIABLE: &str = "CARGO_PKG_NAME";
 
 fn command(argv: &[&str]) -> Command {
     let argv = argv.iter().map(|&word| word.into()).collect();
-    Command { argv, env: Vec::new(), timeout: Duration::from_secs(600) }
+    Command { argv, env: Vec::new(), timeout: Duration::from_secs(600), confinement: None }
 }
 
 fn shell(script: &str) -> Command {

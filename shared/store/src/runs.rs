@@ -31,7 +31,7 @@ impl Store {
             .json(status);
         let mut statements = vec![run, insert_settings(&submission.settings)];
         statements.extend(
-            submission.support.iter().chain([&submission.harness]).flat_map(harnesses::insert),
+            submission.attachments.iter().chain([&submission.harness]).flat_map(harnesses::insert),
         );
         statements.extend(tasks::insert(&submission.run, &submission.tasks));
         statements.extend(final_tests::raise_openings(&submission.openings));
@@ -89,7 +89,7 @@ impl Store {
                 .integer(running)
                 .integer(if running { now_ms() + Lease::TERM.as_millis() } else { 0 }),
         ];
-        if matches!(status.state, State::Finished { .. }) {
+        if status.has_ended() {
             statements.push(sql("DELETE FROM parcels WHERE run = $1").text(&lease.run));
         }
         self.writer.write_as(lease, statements).await

@@ -46,9 +46,9 @@ impl TrainStore {
         self.store.harness(id).await
     }
 
-    /// A command agent's support files.
+    /// The files that the harness is laid over.
     pub async fn support(&self, settings: &Settings) -> Result<Option<Arc<Harness>>> {
-        match settings.support() {
+        match settings.agent.support {
             Some(id) => self.harness(id).await.map(Some),
             None => Ok(None),
         }

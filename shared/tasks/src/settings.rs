@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::wording::IN_SETTINGS;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskSettings {
     path: Option<PathBuf>,
@@ -23,7 +24,7 @@ pub struct TaskSettings {
     pub(crate) sheet: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Weights {
     train: f64,

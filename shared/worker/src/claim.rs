@@ -12,8 +12,8 @@ use evolve_bus::Bus;
 use evolve_domain::harness::Blob;
 use evolve_domain::id::{BlobId, JobKey, RunId, SettingsId};
 use evolve_domain::message::{
-    self, Call, HEARTBEAT, Hold, Interruption, Job, JobCall, Parcel, ReadBlob, Reserve, Settle,
-    Ticket, Token, WriteBlob,
+    self, Call, HEARTBEAT, Hold, Interruption, Job, JobCall, KeepResult, Parcel, ReadBlob, Reserve,
+    Settle, Ticket, Token, WriteBlob,
 };
 use evolve_domain::money::{Usage, Usd};
 use evolve_model::Meter;
@@ -54,6 +54,11 @@ impl Claim {
 
     pub async fn read_blob(&self, id: BlobId) -> Result<Blob, Interruption> {
         self.call(&ReadBlob(id)).await
+    }
+
+    /// Has the coordinator store the job's result, which must be small.
+    pub async fn keep_result(&self, result: &impl serde::Serialize) -> Result<(), Interruption> {
+        self.call(&KeepResult(serde_json::json!(result))).await
     }
 
     /// Makes a body of any size ready to send.

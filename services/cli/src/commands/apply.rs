@@ -10,16 +10,28 @@ use evolve_domain::run::Status;
 use evolve_domain::verdict::Verdict;
 use evolve_files::{Links, failed, write_file};
 
-use crate::args::ApplyArgs;
+use crate::args::WhichRun;
 use crate::backend::Backend;
 use crate::report::wording;
 use crate::terminal;
 
-pub async fn apply(args: ApplyArgs) -> Result<(), Problem> {
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: WhichRun,
+    /// Commit to a new git branch and leave your files alone [default name: evolve/RUN]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<Option<String>>,
+    /// Take the best candidate even if the final test did not prove it better
+    #[arg(long)]
+    unproven: bool,
+}
+
+pub async fn apply(args: Args) -> Result<(), Problem> {
     let project = args.which.project();
     let folder = project.config()?.harness;
     let fetch = async |backend: &Backend| {
-        let status = args.which.find(backend, Status::has_begun).await?;
+        let status = args.which.find(backend, super::is_a_search).await?;
         check_verdict(&status, args.unproven)?;
         Ok::<_, Problem>((super::harnesses(backend, &status).await?, status))
     };

@@ -7,15 +7,36 @@ use evolve_domain::patch;
 use evolve_domain::run::{State, Status};
 use serde_json::{Value, json};
 
-use crate::args::{RunsArgs, ShowArgs};
+use crate::args::{Place, WhichRun};
 use crate::backend::Backend;
 use crate::project::Project;
 use crate::report::{self, wording};
 use crate::terminal;
 
+#[derive(clap::Args)]
+pub struct RunsArgs {
+    #[command(flatten)]
+    place: Place,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ShowArgs {
+    #[command(flatten)]
+    which: WhichRun,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print only the difference between the original and the best candidate
+    #[arg(long, conflicts_with = "json")]
+    diff: bool,
+}
+
 pub async fn runs(args: RunsArgs) -> Result<(), Problem> {
     let backend =
-        Backend::to_read(&Project::at(&args.place.project), args.place.server.url.as_ref()).await?;
+        Backend::to_read(&Project::at(&args.place.project), args.place.server.as_ref()).await?;
     let list = async |backend: &Backend| {
         let runs =
             backend.control.runs().await?.into_iter().map(|status| backend.as_it_stands(status));
@@ -44,6 +65,7 @@ fn cells(status: &Status) -> [String; 5] {
     let result = match (status.verdict(), &status.state) {
         (Some(verdict), _) => wording::verdict(verdict).to_lowercase(),
         (None, State::Running) => "running".to_owned(),
+        (None, State::Measured { .. }) => format!("({})", status.goal.command()),
         (None, _) => "paused".to_owned(),
     };
     let gain = status.test().map_or("-".to_owned(), |test| wording::points(test.conclusion.gain));
@@ -58,7 +80,7 @@ fn cells(status: &Status) -> [String; 5] {
 
 pub async fn show(args: ShowArgs) -> Result<(), Problem> {
     let describe = async |backend: &Backend| {
-        let status = args.which.find(backend, Status::has_begun).await?;
+        let status = args.which.find(backend, super::is_a_search).await?;
         if args.diff {
             let [original, best] = super::harnesses(backend, &status).await?;
             if original == best {

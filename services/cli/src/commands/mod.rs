@@ -1,29 +1,41 @@
 //! The commands, and how they find the run that they are about.
 
+pub mod agent;
 pub mod apply;
 mod branch;
+pub mod export;
+pub mod import;
+pub mod init;
 pub mod inspect;
+pub mod measure;
+pub mod reference;
 pub mod run;
 pub mod serve;
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use evolve_domain::Problem;
+use evolve_domain::goal::Goal;
 use evolve_domain::harness::Harness;
 use evolve_domain::id::RunId;
 use evolve_domain::run::Status;
+use tokio::net::TcpListener;
 use url::Url;
 
-use crate::args::WhichRun;
+use crate::args::{WhichProject, WhichRun};
 use crate::backend::Backend;
 use crate::project::Project;
 
+impl WhichProject {
+    fn project(&self) -> Project {
+        Project::at(self.path.as_ref().unwrap_or(&self.place.project))
+    }
+}
+
 impl WhichRun {
     fn as_path(&self) -> Option<&Path> {
-        self.run
-            .as_deref()
-            .map(Path::new)
-            .filter(|path| path.is_file() || path.join("evolve.toml").is_file())
+        self.run.as_deref().map(Path::new).filter(|path| Project::is_at(path))
     }
 
     fn project(&self) -> Project {
@@ -31,7 +43,7 @@ impl WhichRun {
     }
 
     fn server(&self) -> Option<&Url> {
-        self.place.server.url.as_ref()
+        self.place.server.as_ref()
     }
 
     /// With no run named, the latest that `is_wanted`, or failing that the latest.
@@ -62,8 +74,32 @@ impl WhichRun {
     }
 }
 
+/// A search that got past its set-up check.
+fn is_a_search(status: &Status) -> bool {
+    status.goal == Goal::Evolve && status.has_begun()
+}
+
 /// The original and the best candidate, which is the original if the search found none.
 async fn harnesses(backend: &Backend, status: &Status) -> Result<[Harness; 2], Problem> {
     let best = status.findings.best.unwrap_or(status.original);
     Ok([backend.control.harness(status.original).await?, backend.control.harness(best).await?])
+}
+
+/// Whoever can reach a server of ours can spend its keys, so beyond loopback it needs a token.
+async fn listen(
+    address: SocketAddr,
+    token: Option<&str>,
+) -> Result<(TcpListener, SocketAddr), Problem> {
+    if token.is_none() && !address.ip().is_loopback() {
+        return Err(Problem::new(
+            format!("anyone who can reach {address} could spend this server's keys"),
+            "set HARNESS_EVOLVE_TOKEN to a long random text, or listen on 127.0.0.1",
+        ));
+    }
+    let bound = TcpListener::bind(address)
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
+    bound.map(|(address, listener)| (listener, address)).map_err(|error| {
+        Problem::new(format!("cannot listen on {address}: {error}"), "choose another --listen")
+    })
 }

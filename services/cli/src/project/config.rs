@@ -1,4 +1,4 @@
-//! evolve.toml. Its paths are relative to the file, and are made absolute here.
+//! evolve.toml.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,36 +7,45 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use evolve_domain::Problem;
-use evolve_domain::harness::is_script;
-use evolve_domain::id::Digest;
 use evolve_domain::settings::{
-    AgentSettings, Budget, ModelSettings, ProposerSettings, ScorerSettings, SearchSettings,
-    Settings, parse_toml,
+    AgentSettings, Budget, ModelSettings, ProposerSettings, RunnerSettings, Scope, ScorerKind,
+    ScorerSettings, SearchSettings, Settings, parse_toml,
 };
 use evolve_files::failed;
 use evolve_tasks::TaskSettings;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const LARGEST_FILE: u64 = 1 << 20;
-
-/// In a command's arguments, these name what is laid out for a proposer, not the project's files.
-const PROPOSERS_OWN: [&str; 4] = ["harness", "evidence", "history", "README.md"];
 
 pub struct Config {
     pub real_folder: PathBuf,
     pub harness: PathBuf,
     pub tasks: TaskSettings,
     pub settings: Settings,
+    pub has_agent_table: bool,
 }
 
-#[derive(Deserialize)]
+/// The settings of harness-evolve. Paths are relative to this file.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Written {
-    harness: Option<PathBuf>,
+#[schemars(title = "evolve.toml")]
+pub struct Written {
+    /// The folder that evolves.
+    #[serde(default = "harness")]
+    harness: PathBuf,
+    /// Only the files there that match one of these evolve. They are patterns as in .gitignore.
+    #[serde(default)]
+    include: Vec<String>,
+    /// Files there that do not evolve.
+    #[serde(default)]
+    exclude: Vec<String>,
     tasks: TaskSettings,
+    /// `agent` is required. `optimizer` diagnoses and proposes, and `judge` defaults to it.
     #[serde(default)]
     models: BTreeMap<String, ModelSettings>,
     agent: Option<AgentSettings>,
+    runner: Option<RunnerSettings>,
     #[serde(default)]
     scorer: ScorerSettings,
     #[serde(default)]
@@ -47,20 +56,47 @@ struct Written {
     budget: Budget,
 }
 
+fn harness() -> PathBuf {
+    "harness".into()
+}
+
 impl Config {
     pub fn read(path: &Path, folder: &Path) -> Result<Self, Problem> {
         let name = path.display().to_string();
-        let Written { harness, tasks, models, agent, scorer, proposer, search, budget } =
-            parse_toml(&name, &read_text(path)?)?;
-        let mut settings = Settings { models, agent, scorer, proposer, search, budget };
-        settings.check().map_err(|problem| problem.at(&name))?;
-        let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;
-        anchor(&mut settings, &real_folder).map_err(|problem| problem.at(&name))?;
-        let harness = folder.join(harness.unwrap_or("harness".into()));
-        if let Some(agent) = &mut settings.agent {
-            super::support::anchor(agent, &real_folder, &harness);
+        let Written {
+            harness,
+            include,
+            exclude,
+            tasks,
+            models,
+            agent,
+            runner,
+            mut scorer,
+            proposer,
+            search,
+            budget,
+        } = parse_toml(&name, &read_text(path)?)?;
+        if runner.is_some() && scorer.kind == ScorerKind::default() {
+            scorer.kind = ScorerKind::Runner;
         }
-        Ok(Self { real_folder, harness, tasks, settings })
+        let (scope, has_agent_table) = (Scope { include, exclude }, agent.is_some());
+        let mut settings = Settings {
+            models,
+            scope,
+            agent: agent.unwrap_or_default(),
+            runner,
+            scorer,
+            proposer,
+            search,
+            budget,
+        };
+        settings.check().map_err(|problem| problem.at(&name))?;
+
+        let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;
+        let harness = folder.join(harness);
+        super::anchor::anchor(&mut settings, &real_folder, &harness)
+            .map_err(|problem| problem.at(&name))?;
+        Ok(Self { real_folder, harness, tasks, settings, has_agent_table })
     }
 }
 
@@ -68,7 +104,7 @@ fn read_text(path: &Path) -> Result<String, Problem> {
     let unreadable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Problem::new(
             format!("there is no {}", path.display()),
-            "name evolve.toml or its folder; the README shows what to put in one",
+            "`harness-evolve init` writes one; or name the file or its folder",
         ),
         io::ErrorKind::InvalidData => {
             Problem::new(format!("{} is not UTF-8 text", path.display()), "save it as UTF-8")
@@ -89,70 +125,4 @@ fn read_text(path: &Path) -> Result<String, Problem> {
         .read_to_string(&mut text)
         .map_err(unreadable)?;
     Ok(text)
-}
-
-fn anchor(settings: &mut Settings, folder: &Path) -> Result<(), Problem> {
-    if let Some(command) = &mut settings.scorer.command {
-        anchor_command(command, folder, &[]).map_err(|problem| problem.at("[scorer]"))?;
-        settings.scorer.folder = Some(folder.to_owned());
-    }
-    if let Some(command) = &mut settings.proposer.command {
-        anchor_command(command, folder, &PROPOSERS_OWN)
-            .map_err(|problem| problem.at("[proposer]"))?;
-    }
-    for (name, model) in &mut settings.models {
-        let command = model.command.as_deref_mut().unwrap_or_default();
-        let mut sources = anchor_command(command, folder, &[])
-            .map_err(|problem| problem.at(format!("[models.{name}]")))?;
-        if let Some(local) = model.local.as_mut().filter(|local| folder.join(local).is_dir()) {
-            sources.push(folder.join(&local));
-            *local = folder.join(&local).display().to_string();
-        }
-        if !sources.is_empty() {
-            model.revision = Some(Digest::of(&(&model.revision, stamps(&sources))).to_string());
-        }
-    }
-    Ok(())
-}
-
-/// A command may start in a fresh folder, so words that name the project's files become their full
-/// paths. Returns those.
-fn anchor_command(
-    words: &mut [String],
-    folder: &Path,
-    laid_out: &[&str],
-) -> Result<Vec<PathBuf>, Problem> {
-    let mut files = Vec::new();
-    let mut follows_an_option = false;
-    for (index, word) in words.iter_mut().enumerate() {
-        let path = folder.join(word.trim_start_matches("./"));
-        let is_laid_out = laid_out.iter().any(|name| path.starts_with(folder.join(name)));
-        let is_script = is_script(word) && !word.contains([' ', '=']) && !follows_an_option;
-        follows_an_option = word.starts_with('-');
-        if index == 0 && !word.contains('/') || index > 0 && is_laid_out {
-            continue;
-        }
-        if index == 0 || path.is_file() {
-            *word = path.display().to_string();
-            files.push(path);
-        } else if is_script {
-            return Err(Problem::new(
-                format!("there is no script {word}"),
-                "give its path from the folder of evolve.toml",
-            ));
-        }
-    }
-    Ok(files)
-}
-
-/// Each file's size and time of change, so that an edited model is not answered from the old one's
-/// rollouts.
-fn stamps(sources: &[PathBuf]) -> Vec<(u64, Option<std::time::SystemTime>)> {
-    let entries = sources
-        .iter()
-        .flat_map(|source| walkdir::WalkDir::new(source).max_depth(1).sort_by_file_name());
-    let files = entries
-        .filter_map(|entry| fs::metadata(entry.ok()?.path()).ok())
-        .filter(fs::Metadata::is_file);
-    files.map(|file| (file.len(), file.modified().ok())).collect()
 }

@@ -1,5 +1,6 @@
 //! What must never be in a harness or among an agent's files.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -14,21 +15,26 @@ use crate::report;
 /// A shorter value is a stand-in such as `none`, and may be anywhere.
 const SHORTEST_KEY: usize = 16;
 
-/// The tasks, the settings, the state, and the code that scores or proposes.
 pub struct Private {
-    /// Real paths.
-    pub paths: Vec<PathBuf>,
+    /// The real paths of the tasks, the settings and the state.
+    records: BTreeSet<PathBuf>,
     task_files: Vec<PathBuf>,
+    /// What scores and what proposes.
+    code: Vec<PathBuf>,
 }
 
 impl Private {
     pub fn of(project: &Project, config: &Config) -> Self {
-        let task_files: Vec<_> =
-            config.tasks.files().into_iter().map(|file| project.folder.join(file)).collect();
-        let commands = [&config.settings.scorer.command, &config.settings.proposer.command]
-            .into_iter()
-            .flatten();
-        let code = commands.flat_map(|words| {
+        let real = |paths: Vec<PathBuf>| {
+            paths.iter().filter_map(|path| fs::canonicalize(path).ok()).collect::<Vec<_>>()
+        };
+        let task_files =
+            real(config.tasks.files().into_iter().map(|file| project.folder.join(file)).collect());
+        let settings = &config.settings;
+        let runner = settings.runner.as_ref().map(|runner| &runner.command);
+        let commands =
+            [settings.scorer.command.as_ref(), settings.proposer.command.as_ref(), runner];
+        let code = commands.into_iter().flatten().flat_map(|words| {
             let modules = words
                 .windows(2)
                 .filter(|pair| pair[0] == "-m")
@@ -38,24 +44,49 @@ impl Private {
         let code = code.filter(|path| {
             path.starts_with(&config.real_folder) && !path.ancestors().any(holds_packages)
         });
-        let paths = task_files.iter().cloned().chain(code).chain([
-            project.config.clone(),
-            project.lock(),
-            project.state_folder(),
-        ]);
+        let records = real(vec![project.config.clone(), project.lock(), project.state_folder()]);
         Self {
-            paths: paths.filter_map(|path| fs::canonicalize(path).ok()).collect(),
-            task_files: task_files.iter().filter_map(|path| fs::canonicalize(path).ok()).collect(),
+            records: records.into_iter().chain(task_files.clone()).collect(),
+            task_files,
+            code: real(code.collect()),
         }
     }
 
-    /// Output folders and installed packages are left out too, wherever they are.
+    /// Adds the files that tasks name: one task's are no business of another's agent.
+    pub fn hide(&mut self, files: &[PathBuf]) {
+        self.records.extend(files.iter().filter_map(|path| fs::canonicalize(path).ok()));
+    }
+
+    /// Output folders, installed packages and a skill's evals are left out too, wherever they are.
     pub fn covers(&self, path: &Path) -> bool {
         let real = fs::canonicalize(path).unwrap_or_default();
-        self.paths.contains(&real)
+        self.records.contains(&real)
+            || self.code.contains(&real)
             || self.task_files.iter().any(|file| is_namesake(&real, file))
+            || path.ends_with("evals") && path.with_file_name("SKILL.md").is_file()
             || report::is_output_folder(path)
             || holds_packages(path)
+    }
+
+    /// Refuses grants under which confined code could read what it must not, and a host that cannot confine it.
+    pub fn check_grants(&self, settings: &Settings, agent_runs_code: bool) -> Result<(), Problem> {
+        let agent = settings
+            .agent
+            .command()
+            .or_else(|| agent_runs_code.then(|| settings.agent.confine(Vec::new())));
+        let records = Vec::from_iter(self.records.clone());
+        let from_agent = [records.clone(), self.code.clone()].concat();
+        let commands = [
+            ("[agent]", agent, &from_agent),
+            ("[scorer]", settings.scorer.command(), &records),
+            ("[proposer]", settings.proposer.command(), &records),
+        ];
+        commands.into_iter().try_for_each(|(table, command, hidden)| {
+            command
+                .iter()
+                .try_for_each(|command| evolve_sandbox::check_confinement(command, hidden))
+                .map_err(|problem| problem.at(table))
+        })
     }
 }
 

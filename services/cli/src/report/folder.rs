@@ -21,6 +21,20 @@ pub fn is_output_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
 }
 
+/// For results of other kinds. A folder that holds anything else is refused.
+pub fn mark_as_output(folder: &Path) -> Result<(), Problem> {
+    if is_output_folder(folder) {
+        return Ok(());
+    }
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Problem::new(
+            format!("{} is not empty", folder.display()),
+            "give --out a new or empty folder",
+        ));
+    }
+    write_file(&folder.join(MARKER), &File::from_text(""))
+}
+
 pub struct OutputFolder(PathBuf);
 
 impl OutputFolder {

@@ -2,12 +2,14 @@
 
 mod folder;
 mod markdown;
+mod measurement;
 pub mod wording;
 
+use evolve_domain::goal::Measurement;
 use evolve_domain::run::{State, Status};
 use serde_json::{Value, json};
 
-pub use self::folder::{OutputFolder, is_output_folder};
+pub use self::folder::{OutputFolder, is_output_folder, mark_as_output};
 
 /// The object that `--json` prints. Only a finished run has a `verdict`.
 pub fn json(status: &Status) -> Value {
@@ -23,6 +25,21 @@ pub fn json(status: &Status) -> Value {
             object["verdict"] = json!(status.verdict());
             object["stop"] = json!(stop);
             object["test"] = json!(test);
+        }
+        State::Measured { result } => {
+            object["state"] = "finished".into();
+            match result {
+                Measurement::Check { baseline, forecast } => {
+                    object["baseline"] = json!(baseline);
+                    object["forecast"] = json!(forecast);
+                }
+                Measurement::Eval(evaluation) => object["evaluation"] = json!(evaluation),
+                Measurement::Compare { split, result } => {
+                    object["verdict"] = json!(result.conclusion.verdict);
+                    object["comparison"] = json!(result);
+                    object["comparison"]["split"] = json!(split);
+                }
+            }
         }
     }
     object["spent"] = json!(status.spent);

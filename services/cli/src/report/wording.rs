@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use evolve_domain::goal::Goal;
 use evolve_domain::run::{State, Status, Stop, TestResult};
 use evolve_domain::verdict::Verdict;
 use indicatif::HumanCount;
@@ -11,13 +12,17 @@ pub fn summary(status: &Status) -> Vec<String> {
     let mut lines = match &status.state {
         State::Running => vec![format!("Running: {}", status.progress.stage)],
         State::Paused { cause } => vec![format!("Paused: {}", cause.message)],
+        State::Measured { result } => super::measurement::lines(result, status),
+        State::Finished { .. } if status.verdict() == Some(Verdict::Unproven) => {
+            vec![unproven(status)]
+        }
         State::Finished { stop, test: None } => {
             vec![format!(
                 "Not improved: the search found nothing worth testing, and stopped because {}",
                 stop.describe()
             )]
         }
-        State::Finished { test: Some(test), .. } => test_lines(test),
+        State::Finished { test: Some(test), .. } => test_lines(test, "held-out"),
     };
     let proposals = status.budget.proposal_cap();
     if matches!(status.state, State::Finished { stop: Stop::Budget, .. })
@@ -27,20 +32,39 @@ pub fn summary(status: &Status) -> Vec<String> {
     }
     let (kept, tried) = (status.kept().len(), status.findings.attempts.len());
     let patches = if tried == 1 { "patch" } else { "patches" };
+    let searched =
+        (status.goal == Goal::Evolve).then(|| format!("{kept} of {tried} {patches} kept · "));
     lines.push(format!(
-        "{kept} of {tried} {patches} kept · {} · {}",
+        "{}{} · {}",
+        searched.unwrap_or_default(),
         spend(status),
         duration(status.spent.seconds)
     ));
     lines
 }
 
-fn test_lines(test: &TestResult) -> Vec<String> {
+fn unproven(status: &Status) -> String {
+    let score =
+        |harness| status.findings.validation.iter().find(|(other, _)| Some(*other) == harness);
+    let figures = score(Some(status.original)).zip(score(status.findings.best)).map(
+        |((_, before), (_, after))| {
+            format!(
+                "{:.0}% → {:.0}% on the tasks that it was chosen by; ",
+                100.0 * before,
+                100.0 * after
+            )
+        },
+    );
+    format!("Unproven: {}no task was held out to test it", figures.unwrap_or_default())
+}
+
+/// `which` names the tasks.
+pub(super) fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
     let result = &test.conclusion;
     let [low, high] = result.interval;
     let mut lines = vec![format!(
-        "{}: {:.0}% → {:.0}% on {} held-out tasks ({} points, {}% interval {} to {})",
-        verdict(result.verdict),
+        "{}: {:.0}% → {:.0}% on {} {which} tasks ({} points, {}% interval {} to {})",
+        if result.is_worse { "Not improved, but worse" } else { verdict(result.verdict) },
         100.0 * result.baseline,
         100.0 * result.evolved,
         HumanCount(test.tasks as u64),
@@ -49,6 +73,11 @@ fn test_lines(test: &TestResult) -> Vec<String> {
         points(low),
         points(high),
     )];
+    lines.extend(result.metrics.iter().map(|(name, change)| {
+        let fate =
+            if change.blocks { ": it is guarded, so this fall blocks the change" } else { "" };
+        format!("{name}: {} → {}{fate}", figure(change.baseline), figure(change.evolved))
+    }));
     if result.verdict == Verdict::Inconclusive {
         let gain = 100.0 * result.detectable_gain;
         lines.push(format!("This test could show only a gain of about {gain:.0} points or more; more tasks, or the budget to run them, would sharpen it"));
@@ -66,6 +95,11 @@ pub fn verdict(verdict: Verdict) -> &'static str {
         Verdict::Inconclusive => "Inconclusive",
         Verdict::Unproven => "Unproven",
     }
+}
+
+/// A metric, which may be on any scale.
+pub fn figure(value: f64) -> f64 {
+    (value * 1e3).round() / 1e3
 }
 
 /// Near zero the sign is the news, so it keeps a decimal.

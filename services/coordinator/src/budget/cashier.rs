@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use evolve_domain::id::Digest;
 use evolve_domain::message::{Interruption, Reserve, Settle, Ticket, Token};
 
-use evolve_domain::settings::Settings;
+use evolve_domain::settings::{RUNNER_COMMAND, Settings};
 use evolve_store::{Lease, Store};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
@@ -22,7 +22,11 @@ pub struct Slots(Mutex<HashMap<Digest, Arc<Semaphore>>>);
 impl Slots {
     fn of(&self, settings: &Settings, account: &str) -> Arc<Semaphore> {
         let model = settings.models.get(account);
-        let slots = model.map_or(COMMAND_SLOTS, |model| model.concurrency());
+        let runner = settings.runner.as_ref().filter(|_| account == RUNNER_COMMAND);
+        let slots = model
+            .map(|model| model.concurrency())
+            .or(runner.map(|runner| runner.concurrency as usize))
+            .unwrap_or(COMMAND_SLOTS);
         let source = model.map(|model| {
             (model.provider, &model.base_url, &model.name, &model.local, &model.command)
         });

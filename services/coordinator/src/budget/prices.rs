@@ -27,7 +27,8 @@ impl Prices {
         let models = || settings.model(AGENT).into_iter().chain(judge);
         let per_call = models()
             .filter_map(|(_, model)| model.usd_per_call)
-            .chain(settings.scorer.usd_per_call);
+            .chain(settings.scorer.usd_per_call)
+            .chain(settings.runner.as_ref().map(|runner| runner.usd_per_call));
         let by_tokens = models().filter(|(_, model)| model.is_priced_by_tokens());
         Self {
             declared_rollout: per_call.sum(),

@@ -1,23 +1,23 @@
 //! The sealed test: frozen, then run on the original and one finalist, then judged.
 
+pub mod paired;
 mod pool;
 
-use std::collections::BTreeMap;
-
-use evolve_domain::id::UnitId;
-use evolve_domain::message::{Conclude, Interruption};
-use evolve_domain::rollout::{Purpose, Rollout};
+use evolve_domain::message::Interruption;
 use evolve_domain::run::{State, Stop, TestPlan, TestResult};
-use evolve_domain::score::mean;
-use evolve_domain::verdict::{UnitScores, Verdict};
+use evolve_domain::verdict::Verdict;
 use evolve_store::FinalTest;
 
 pub use self::pool::{TestPool, TestSize};
 use crate::session::Session;
 
-pub async fn pool(session: &Session) -> Result<TestPool, Interruption> {
+/// `None` if no task is held out.
+pub async fn pool(session: &Session) -> Result<Option<TestPool>, Interruption> {
+    if session.splits.test.is_empty() {
+        return Ok(None);
+    }
     let tasks = session.splits.test.iter().map(|id| &session.tasks[id]);
-    Ok(TestPool::new(tasks, &session.store.openings().await?, &session.settings)?)
+    Ok(Some(TestPool::new(tasks, &session.store.openings().await?, &session.settings)?))
 }
 
 /// Tests the search's best harness, if it has one. `earlier` are this run's finished tests.
@@ -35,7 +35,8 @@ pub async fn conclude(
     }
     let pairs = session.cashier.ledger().pairs_left([original, finalist]);
     let opening = session.opening.lock().await;
-    let plan = match pool(session).await?.plan(finalist, pairs, stop) {
+    let Some(pool) = pool(session).await? else { return Ok(State::Finished { stop, test: None }) };
+    let plan = match pool.plan(finalist, pairs, stop) {
         Some(plan) => plan,
         None if earlier.is_empty() => return Err(Interruption::OverBudget),
         None => {
@@ -67,47 +68,13 @@ pub async fn finish(
     earlier: &[FinalTest],
 ) -> Result<State, Interruption> {
     session.begin_stage("final test");
-    let original = session.update(|status| {
+    session.update(|status| {
         status.tests_opened = earlier.len() as u32 + 1;
         status.progress.score = None;
-        status.original
     });
-
-    // The two sides take turns, and take turns to go first, so that a drifting model favours neither.
-    let purpose = Purpose::Test { run: session.run().clone(), opening: earlier.len() as u32 };
-    let mut rollouts = Vec::new();
-    for repeat in 0..plan.repeats {
-        for (index, &task) in plan.tasks.iter().enumerate() {
-            let mut sides = [original, plan.finalist];
-            sides.rotate_left((index + repeat as usize) % 2);
-            rollouts.extend(sides.map(|harness| Rollout {
-                harness,
-                task,
-                purpose: purpose.clone(),
-                repeat,
-            }));
-        }
-    }
-    let outcomes = session.rollouts(&rollouts, 0).await?;
-
-    let mut units: BTreeMap<UnitId, [Vec<f64>; 2]> = BTreeMap::new();
-    for (rollout, outcome) in rollouts.iter().zip(outcomes) {
-        let sides = units.entry(session.tasks[&rollout.task].unit).or_default();
-        sides[usize::from(rollout.harness == plan.finalist)].push(outcome.score.get());
-    }
-    let units = units
-        .into_values()
-        .map(|[baseline, evolved]| UnitScores { baseline: mean(baseline), evolved: mean(evolved) });
-    let conclusion =
-        session.ask(&Conclude { units: units.collect(), opening: plan.opening }).await?;
-    let result = TestResult {
-        tasks: plan.tasks.len(),
-        repeats: plan.repeats,
-        test_reused: plan.opening > 1,
-        conclusion,
-    };
+    let result = paired::compare(session, plan, earlier.len() as u32).await?;
     session.store.conclude_test(&session.lease, earlier.len(), &result).await?;
-    Ok(settle_on(session, plan.stop, Some(result), earlier))
+    Ok(settle_on(session, stop_before(plan), Some(result), earlier))
 }
 
 /// Ends on the last of `earlier`, since no new test can be had.
@@ -115,7 +82,11 @@ pub fn stand_by(session: &Session, earlier: &[FinalTest], why: &str) -> State {
     let last = earlier.last().expect("the caller has an earlier test");
     session.log(format!("There can be no new final test: {why}"));
     session.update(|status| status.findings.best = Some(last.plan.finalist));
-    settle_on(session, last.plan.stop, last.result.clone(), earlier)
+    settle_on(session, stop_before(&last.plan), last.result.clone(), earlier)
+}
+
+fn stop_before(plan: &TestPlan) -> Stop {
+    plan.stop.expect("a final test follows a search")
 }
 
 /// More budget never takes away a gain that this run has already proved.

@@ -69,7 +69,7 @@ impl TestPool {
                     "{} distinct test tasks{used} cannot show a gain: that takes {fewest}",
                     units.len()
                 ),
-                "add tasks",
+                "add tasks, or set `test = \"none\"` under [tasks] to search on all of them and end `unproven`",
             ));
         }
         let most_repeats = if settings.agent_is_deterministic() { 1 } else { MOST_REPEATS };
@@ -84,10 +84,16 @@ impl TestPool {
         }
     }
 
+    /// How many units `pairs` would test, and about the smallest gain that those could show.
+    pub fn reach(&self, pairs: u64) -> (usize, f64) {
+        let units = self.units_within(pairs).max(verdict::fewest_units(self.opening));
+        (units, verdict::expected_detectable_gain(units, self.opening))
+    }
+
     /// What the user should know before paying for a search.
     pub fn outlook(&self, pairs: u64) -> String {
-        let units = self.units_within(pairs).max(verdict::fewest_units(self.opening));
-        let gain = 100.0 * verdict::expected_detectable_gain(units, self.opening);
+        let (units, gain) = self.reach(pairs);
+        let gain = 100.0 * gain;
         let reuse =
             if self.opening > 1 { "; they were opened before, so its bar is higher" } else { "" };
         format!(
@@ -101,7 +107,7 @@ impl TestPool {
         let (tasks, inputs): (Vec<_>, Vec<_>) = self.units[..units].concat().into_iter().unzip();
         (units >= verdict::fewest_units(self.opening)).then(|| {
             let repeats = self.repeats(tasks.len(), pairs as usize) as u32;
-            TestPlan { finalist, tasks, repeats, opening: self.opening, inputs, stop }
+            TestPlan { finalist, tasks, repeats, opening: self.opening, inputs, stop: Some(stop) }
         })
     }
 

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 use backon::{ConstantBuilder, Retryable};
 use evolve_domain::Problem;
 use evolve_domain::harness::Harness;
-use evolve_domain::id::{HarnessId, RunId};
+use evolve_domain::id::{HarnessId, RolloutKey, RunId};
+use evolve_domain::rollout::RolloutRecord;
 use evolve_domain::run::{Openings, Resumption, Status, Submission};
 use reqwest::{Method, Url};
 use serde::Serialize;
@@ -104,6 +105,15 @@ impl Control for Client {
 
     async fn openings(&self, run: &RunId) -> Result<Openings, Problem> {
         self.get(&format!("runs/{run}/openings")).await
+    }
+
+    async fn rollouts(
+        &self,
+        run: &RunId,
+        after: Option<RolloutKey>,
+    ) -> Result<Vec<RolloutRecord>, Problem> {
+        let query = after.map(|after| format!("?after={after}")).unwrap_or_default();
+        self.get(&format!("runs/{run}/rollouts{query}")).await
     }
 
     async fn harness(&self, id: HarnessId) -> Result<Harness, Problem> {

@@ -124,7 +124,12 @@ async fn choose(run: &Run, epoch: u32, harnesses: &[HarnessId]) -> Result<f64, S
     let figure =
         |index: usize| format!("{} with {:.1}%", run.name(harnesses[index]), 100.0 * scores[index]);
     let against = if best > 0 { format!(", against {}", figure(0)) } else { String::new() };
-    run.log(format!("Epoch {} keeps the best on validation: {}{against}", epoch + 1, figure(best)));
+    run.log(format!(
+        "Epoch {} keeps the best on {}: {}{against}",
+        epoch + 1,
+        run.validation_split(),
+        figure(best)
+    ));
     Ok(scores[best])
 }
 

@@ -1,12 +1,10 @@
 //! All that a policy can ask of the world, and how each is answered.
 
-use evolve_domain::Problem;
 use evolve_domain::harness::Blob;
-use evolve_domain::id::RolloutKey;
+use evolve_domain::id::{HarnessId, RolloutKey};
 use evolve_domain::message::{Interruption, Proposal, Role};
-use evolve_domain::rollout::Rollout;
+use evolve_domain::rollout::{Outcome, Rollout};
 use evolve_domain::run::Findings;
-use evolve_domain::text::shorten;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -30,8 +28,13 @@ pub enum Effect {
     Propose(Blob),
     /// A rollout, worded for the user.
     Example(RolloutKey),
-    /// Pauses the run, since going on would be waste. It is never answered.
-    Pause(Problem),
+    /// Why a candidate cannot work on any task, if that is so.
+    FindFault {
+        parent: HarnessId,
+        candidate: HarnessId,
+    },
+    /// Pauses the run over an agent that never answers. There is no reply.
+    VoidMute(Vec<Outcome>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,17 +74,13 @@ impl Effect {
             Self::Rollouts { rollouts, spare } => {
                 Ok(json!(session.rollouts(&rollouts, spare).await?))
             }
-            Self::Job(role, work) => session.job(role, work.0).await,
+            Self::Job(role, work) => session.job(role, work.0, None).await,
             Self::Propose(work) => Ok(json!(propose(session, work).await?)),
-            Self::Example(key) => {
-                let stored = session.store.trajectory(key).await?;
-                let task = &session.tasks[&stored.rollout.task];
-                let expected =
-                    task.answer().map(|answer| format!("\n[expected]\n{}", shorten(&answer, 200)));
-                let transcript = stored.trajectory.without_instructions().transcript(1_200, None);
-                Ok(json!(format!("{}:\n{transcript}{}", task.place, expected.unwrap_or_default())))
+            Self::Example(key) => Ok(json!(session.example(key).await?)),
+            Self::FindFault { parent, candidate } => {
+                Ok(json!(session.find_fault(parent, candidate).await?))
             }
-            Self::Pause(problem) => Err(problem.into()),
+            Self::VoidMute(outcomes) => Err(session.void_mute(&outcomes).await?.into()),
         }
     }
 }
@@ -95,7 +94,7 @@ async fn propose(session: &Session, work: Blob) -> Result<Proposal, Interruption
         }
         ledger.proposals.promise(&[key]);
     }
-    let proposal = session.job(Role::Optimizer, work.0).await;
+    let proposal = session.job(Role::Optimizer, work.0, None).await;
     let made = matches!(proposal, Ok(Proposal::Candidate(_) | Proposal::Unusable(_)));
     session.cashier.ledger().proposals.close(key, made);
     proposal

@@ -1,6 +1,5 @@
 //! The stops that hold for every policy, because to go on would only waste money.
 
-use evolve_domain::Problem;
 use evolve_domain::candidate::Gate;
 use evolve_domain::id::RolloutKey;
 use evolve_domain::rollout::Outcome;
@@ -23,27 +22,25 @@ pub(super) struct Signs {
     unusable_in_a_row: u32,
 }
 
+/// An agent that is scored on its files or its actions need say nothing.
+pub fn is_mute(outcome: &Outcome) -> bool {
+    !outcome.ending.gave_an_answer() && !outcome.has_acted && outcome.score.get() == 0.0
+}
+
 impl Run {
     /// Pauses the run if the agent has never given an answer, right or wrong.
     pub(super) async fn watch_outcomes(&self, outcomes: &[Outcome]) -> Result<(), Stop> {
-        let is_mute = {
+        let has_answered = {
             let signs = &mut self.notes().signs;
-            signs.any_answer |= outcomes.iter().any(|outcome| outcome.ending.gave_an_answer());
+            signs.any_answer |= !outcomes.iter().all(is_mute);
             signs.any_score |= outcomes.iter().any(|outcome| outcome.score.get() > 0.0);
             signs.latest = outcomes.last().map(|outcome| outcome.rollout);
-            !signs.any_answer && !signs.any_score && outcomes.len() >= TELLING_BATCH
+            signs.any_answer
         };
-        if !is_mute {
+        if has_answered || outcomes.len() < TELLING_BATCH {
             return Ok(());
         }
-        let example: String = self.port.perform(Effect::Example(outcomes[0].rollout)).await?;
-        let what = format!(
-            "none of the first {} rollouts gave an answer; one of them is {example}",
-            outcomes.len()
-        );
-        let hint = "check the agent and its model, then start a new run; \
-                    if the fault lay in a server or a package, also set a new `revision` under [models.agent]";
-        self.port.perform(Effect::Pause(Problem::new(what, hint))).await
+        self.port.perform(Effect::VoidMute(outcomes.to_vec())).await
     }
 
     /// Stops the search if many patches have been run and nothing has ever scored.

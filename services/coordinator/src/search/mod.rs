@@ -6,7 +6,8 @@
 
 mod driver;
 mod effect;
-mod futility;
+pub(crate) mod futility;
+mod guards;
 mod machine;
 mod run;
 mod stages;

@@ -10,6 +10,8 @@ use evolve_domain::run::{Findings, Stop};
 use evolve_domain::score::{Fraction, mean};
 use evolve_domain::settings::{SearchSettings, Settings};
 
+use evolve_domain::task::Split;
+
 use super::effect::Effect;
 use super::futility::Signs;
 use super::machine::Port;
@@ -41,6 +43,7 @@ pub struct Run {
     original: HarnessId,
     train: Vec<TrainTask>,
     validation: Vec<TaskId>,
+    validates_on: Split,
     notes: Mutex<Notes>,
 }
 
@@ -59,12 +62,17 @@ impl Run {
     pub(super) fn new(port: Port, session: &Session, original: HarnessId) -> Self {
         let train_task =
             |&id: &TaskId| TrainTask { id, has_answer: session.tasks[&id].expected.is_some() };
+        // With nothing held out, the train tasks are all that there is to choose by.
+        let splits = &session.splits;
+        let validates_on =
+            if splits.validation.is_empty() { Split::Train } else { Split::Validation };
         Self {
             port,
             settings: Arc::clone(&session.settings),
             original,
             train: session.splits.train.iter().map(train_task).collect(),
-            validation: session.splits.validation.clone(),
+            validation: splits.get(validates_on).clone(),
+            validates_on,
             notes: Mutex::default(),
         }
     }
@@ -79,6 +87,11 @@ impl Run {
 
     pub fn validation_size(&self) -> usize {
         self.validation.len()
+    }
+
+    /// The name of the split that [`Self::validate`] runs.
+    pub fn validation_split(&self) -> &'static str {
+        self.validates_on.as_str()
     }
 
     pub fn original(&self) -> HarnessId {

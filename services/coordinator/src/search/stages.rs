@@ -1,5 +1,6 @@
 //! The stages that policies are made of: references, diagnosis, proposal and the two gates.
 
+use evolve_domain::Problem;
 use evolve_domain::candidate::{Attempt, Candidate, Decision, Gate};
 use evolve_domain::diagnosis::{Cluster, Failure};
 use evolve_domain::harness::Blob;
@@ -10,7 +11,7 @@ use evolve_domain::message::{
 };
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::Stop;
-use evolve_domain::settings::Proposer;
+use evolve_domain::settings::{Proposer, ScorerKind};
 use futures::future::join_all;
 
 use super::effect::Effect;
@@ -59,7 +60,12 @@ impl Run {
         let most = if self.settings.agent_is_deterministic() { 1 } else { u32::MAX };
         // Mechanisms go by symptoms alone, so nobody would read it.
         let has_a_reader = self.settings.proposer() != Proposer::Mechanisms;
-        let attempts = if task.has_answer && has_a_reader {
+        // A runner cannot be told the answer, and files or calls cannot be reasoned toward.
+        let scorer = &self.settings.scorer;
+        let can_be_told = task.has_answer
+            && !matches!(scorer.kind, ScorerKind::Runner | ScorerKind::Actions)
+            && !scorer.reads_files();
+        let attempts = if can_be_told && has_a_reader {
             self.settings().reference_attempts.min(most)
         } else {
             0
@@ -150,6 +156,14 @@ impl Run {
             .flat_map(|cluster| &cluster.members)
             .map(|member| member.failure.rollout);
         let (original, parent) = (self.original(), candidate.parents[0]);
+        let fault: Option<Problem> =
+            self.port.perform(Effect::FindFault { parent, candidate: candidate.harness }).await?;
+        if let Some(Problem { message, hint }) = fault {
+            return Ok(Decision::reject(
+                Gate::Quality,
+                format!("the harness does not load: {message}; {hint}"),
+            ));
+        }
         self.ask(CheckQuality {
             original,
             parent,
@@ -170,7 +184,12 @@ impl Run {
         let mut evidence = vec![None; batches.len()];
         loop {
             match self.ask(CheckPerformance { batches: evidence.clone() }).await? {
-                Ruling::Decided(decision) => {
+                Ruling::Decided(mut decision) => {
+                    if decision.accepted
+                        && let Some(fall) = self.guard(candidate, &batches.concat(), repeat).await?
+                    {
+                        decision = Decision::reject(Gate::Performance, fall);
+                    }
                     let accepted = self.record(candidate.clone(), decision).decision.accepted;
                     return self.watch_patches().await.map(|()| accepted);
                 }

@@ -39,6 +39,9 @@ impl Session {
             Request::WriteBlob(write) => {
                 message::encode(&self.write_blob(job, token, &write.0).await)
             }
+            Request::KeepResult(keep) => {
+                message::encode(&self.keep_result(job, token, &keep.0).await)
+            }
             Request::Finish(finish) => message::encode(&self.held(job, token, |job| {
                 job.holder = Some(Holder { outcome: Some(finish.0), ..Holder::new(token) });
                 job.news.notify_one();
@@ -97,7 +100,7 @@ impl Session {
         if in_parcel {
             return Ok(self.store.parcel_blob(self.run(), id).await?);
         }
-        let support = self.settings.support();
+        let support = self.settings.agent.support;
         for harness in harness.into_iter().flat_map(|harness| support.into_iter().chain([harness]))
         {
             let read = async {
@@ -113,6 +116,16 @@ impl Session {
             }
         }
         Err(Interruption::Cancelled)
+    }
+
+    async fn keep_result(
+        &self,
+        job: JobKey,
+        token: Token,
+        result: &serde_json::Value,
+    ) -> Result<(), Interruption> {
+        self.held(job, token, |_| ())?;
+        Ok(self.store.put_result(self.run(), job, result).await?)
     }
 
     async fn write_blob(&self, job: JobKey, token: Token, blob: &Blob) -> Result<(), Interruption> {

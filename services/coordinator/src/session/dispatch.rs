@@ -109,22 +109,23 @@ impl Drop for Debt<'_> {
 
 impl Session {
     pub async fn ask<W: Work>(&self, work: &W) -> Result<W::Output, Interruption> {
-        self.job(W::ROLE, work.encode()).await
+        self.job(W::ROLE, work.encode(), None).await
     }
 
     pub fn job_key(&self, work: &Bytes) -> JobKey {
         JobKey(Digest::of(&(self.run(), self.settings.basis(), Digest::of_bytes(work))))
     }
 
-    /// The result of any work but a rollout or its scoring.
+    /// The result of any work but a rollout or its scoring. Its worker may read `harness`.
     pub async fn job<T: DeserializeOwned>(
         &self,
         role: Role,
         work: Bytes,
+        harness: Option<HarnessId>,
     ) -> Result<T, Interruption> {
         let key = self.job_key(&work);
         self.expect_jobs(1);
-        let order = Order { role, key, work, harness: None };
+        let order = Order { role, key, work, harness };
         let result = self.perform(order, |_| self.store.result(key)).await;
         self.update(|status| status.progress.jobs.0 += 1);
         result
@@ -132,7 +133,7 @@ impl Session {
 
     pub(super) async fn probe(&self, role: Role, work: Bytes) -> Result<(), Interruption> {
         let key = JobKey(Digest::of(&RunId::random()));
-        let order = Order { role, key, work, harness: None };
+        let order = Order { role, key, work, harness: Some(self.original()) };
         self.perform(order, |finished| std::future::ready(Ok(finished.then_some(())))).await
     }
 

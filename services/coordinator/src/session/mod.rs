@@ -2,6 +2,7 @@
 
 mod calls;
 mod dispatch;
+mod faults;
 mod rollouts;
 
 use std::collections::{HashMap, HashSet};
@@ -13,10 +14,11 @@ use evolve_bus::Bus;
 use evolve_domain::Problem;
 use evolve_domain::id::{BlobId, HarnessId, RunId, TaskId};
 use evolve_domain::message::{
-    self, CheckScorer, EvaluatorWork, ExecutorWork, GatingWork, Interruption, OptimizerWork, Role,
+    self, CheckScorer, EvaluatorWork, ExecutorWork, GatingWork, Interruption, Load, OptimizerWork,
+    Role,
 };
 use evolve_domain::run::{Progress, State, Status};
-use evolve_domain::settings::{AGENT, Proposer, Settings};
+use evolve_domain::settings::{Proposer, Settings};
 use evolve_domain::task::{Split, Splits, Task};
 use evolve_store::{Lease, Store};
 use futures::{FutureExt, StreamExt};
@@ -25,8 +27,10 @@ use tokio_util::sync::CancellationToken;
 
 use self::dispatch::Dispatch;
 use crate::budget::{Cashier, Ledger, Slots};
+use crate::final_test::TestPool;
 use crate::policy::Policy;
-use crate::{final_test, search};
+use crate::{final_test, measure, search};
+use evolve_domain::goal::Goal;
 
 /// What all of a coordinator's sessions share.
 #[derive(Clone)]
@@ -144,6 +148,13 @@ impl Session {
 
     async fn reach_verdict(self: &Arc<Self>, policy: Policy) -> Result<State, Interruption> {
         self.check_setup().await?;
+        match self.update(|status| status.goal.clone()) {
+            Goal::Evolve => self.evolve(policy).await,
+            goal => Ok(State::Measured { result: measure::measure(self, goal).await? }),
+        }
+    }
+
+    async fn evolve(self: &Arc<Self>, policy: Policy) -> Result<State, Interruption> {
         let tests = self.store.final_tests(self.run()).await?;
         if let Some(open) = tests.last().filter(|test| test.result.is_none()) {
             return final_test::finish(self, &open.plan, &tests[..tests.len() - 1]).await;
@@ -154,7 +165,7 @@ impl Session {
             }
             pool => pool?,
         };
-        self.cashier.ledger().test_to_come = Some(pool.size());
+        self.cashier.ledger().test_to_come = pool.as_ref().map(TestPool::size);
         if self.update(|status| status.findings.log.is_empty()) {
             let pairs = self.cashier.ledger().pairs_set_aside();
             let proposer = match self.settings.proposer() {
@@ -163,7 +174,10 @@ impl Session {
                 Proposer::Mechanisms => "known remedies, with no optimizer model".to_owned(),
             };
             self.log(format!("Patches come from {proposer}"));
-            self.log(pool.outlook(pairs));
+            self.log(pool.as_ref().map_or_else(
+                || "No task is held out, so the run can prove nothing".to_owned(),
+                |pool| pool.outlook(pairs),
+            ));
             // From here on the run has begun, and its basis is fixed, even if it is killed at once.
             self.store.save_status(&self.lease, &self.status()).await?;
         }
@@ -175,14 +189,21 @@ impl Session {
     /// Has each service try its models and commands, which costs nothing, and then the scorer.
     async fn check_setup(&self) -> Result<(), Interruption> {
         self.begin_stage("checking the set-up");
-        let agent = Box::new((self.settings.models[AGENT].clone(), self.settings.agent.clone()));
+        let load =
+            Load { setup: self.settings.setup(), harness: self.original(), edited: Vec::new() };
         let probes = [
-            (Role::Executor, message::encode(&ExecutorWork::Probe(agent))),
+            (Role::Executor, message::encode(&ExecutorWork::Probe(Box::new(load)))),
             (Role::Evaluator, message::encode(&EvaluatorWork::Probe)),
             (Role::Optimizer, message::encode(&OptimizerWork::Probe)),
             (Role::Gating, message::encode(&GatingWork::Probe)),
         ];
-        futures::future::try_join_all(probes.map(|(role, work)| self.probe(role, work))).await?;
+        // A measurement calls no optimizer, so it needs no key for one.
+        let searches =
+            self.update(|status| matches!(status.goal, Goal::Evolve | Goal::Check { .. }));
+        let needed = probes
+            .into_iter()
+            .filter(|(role, _)| searches || matches!(role, Role::Executor | Role::Evaluator));
+        futures::future::try_join_all(needed.map(|(role, work)| self.probe(role, work))).await?;
         if !self.settings.scorer.is_rule() {
             self.ask(&CheckScorer).await?;
         }
@@ -218,6 +239,10 @@ impl Session {
 
     pub fn run(&self) -> &RunId {
         &self.lease.run
+    }
+
+    pub fn original(&self) -> HarnessId {
+        self.update(|status| status.original)
     }
 
     pub fn status(&self) -> Status {

@@ -1,11 +1,10 @@
 //! Scored rollouts: from the store where they are paid for, and from the workers where not.
 
-use evolve_domain::id::{JobKey, RolloutKey};
+use evolve_domain::id::{Digest, JobKey, RolloutKey};
 use evolve_domain::message::{
-    self, Assignment, ExecutorWork, Interruption, Role, ScoreRollout, Scored, Work,
+    self, Assignment, Errand, ExecutorWork, Interruption, Role, ScoreRollout, Scored, Work,
 };
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
-use evolve_domain::settings::AGENT;
 use evolve_store::RolloutState;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -33,7 +32,7 @@ impl Session {
 
         let at_once =
             4 * self.settings.models.values().map(|model| model.concurrency()).sum::<usize>();
-        let mut outcomes: Vec<_> = stream::iter(states.into_iter().enumerate())
+        let outcomes = stream::iter(states.into_iter().enumerate())
             .map(|(index, state)| {
                 let is_new = matches!(state, RolloutState::Missing);
                 let outcome = self.complete(&rollouts[index], keys[index], state);
@@ -45,8 +44,12 @@ impl Session {
                 }
             })
             .buffer_unordered(at_once)
-            .collect()
-            .await;
+            .collect::<Vec<_>>();
+        let used: Vec<_> =
+            keys.iter().map(|&key| (key, key.score_key(self.run(), &self.settings))).collect();
+        let (noted, mut outcomes) =
+            tokio::join!(self.store.note_rollouts(self.run(), &used), outcomes);
+        noted?;
         outcomes.sort_by_key(|(index, _)| *index);
         outcomes.into_iter().map(|(_, outcome)| outcome).collect()
     }
@@ -72,14 +75,25 @@ impl Session {
             self.cashier.ledger().rollouts.close(key, executed.is_ok());
             state = executed?;
         }
-        let Scored { score, ending, usd, payer } = match state {
+        let Scored { score, ending, has_acted, usd, payer } = match state {
             RolloutState::Scored(scored) => scored,
             _ => self.score(key).await?,
         };
         // A worker may have finished it for an earlier coordinator, after the books were read.
         self.cashier.ledger().rollouts.close(key, payer == *self.run());
         self.update(|status| status.progress.jobs.0 += 1);
-        Ok(Outcome { rollout: key, score: score.value, ending, usd })
+        self.settings
+            .scorer
+            .check_guards(&score.metrics)
+            .inspect_err(|problem| self.halt(problem.clone()))?;
+        Ok(Outcome {
+            rollout: key,
+            score: score.value,
+            metrics: score.metrics,
+            ending,
+            has_acted,
+            usd,
+        })
     }
 
     async fn execute(
@@ -91,18 +105,19 @@ impl Session {
             return Err(Interruption::Cancelled);
         }
         let task = &self.tasks[&rollout.task];
-        let assignment = Assignment {
-            rollout: rollout.clone(),
+        let errand = Errand {
             input: task.input.clone(),
             unit: task.unit,
             answer: task
                 .answer()
                 .filter(|_| rollout.purpose == Purpose::Reference)
                 .map(String::from),
-            model: self.settings.models[AGENT].clone(),
-            agent: self.settings.agent.clone(),
-            is_patched: self.update(|status| status.original) != rollout.harness,
+            seed: Digest::of(rollout).seed(),
+            is_patched: self.original() != rollout.harness,
         };
+        let task = self.settings.runner.as_ref().map(|_| task.clone());
+        let assignment =
+            Assignment { rollout: rollout.clone(), setup: self.settings.setup(), errand, task };
         let work = message::encode(&ExecutorWork::Rollout(Box::new(assignment)));
         let order = Order {
             role: Role::Executor,

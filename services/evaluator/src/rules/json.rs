@@ -1,7 +1,7 @@
 //! Scores the share of the expected fields that the answer has right. A list is one field.
 
 use evolve_domain::Problem;
-use evolve_domain::score::{Check, Score, mean};
+use evolve_domain::score::{Check, Score, share_passed};
 use evolve_domain::text::find_json;
 use serde_json::{Map, Value};
 
@@ -23,9 +23,9 @@ pub fn score(expected: &str, output: &str, ignore_case: bool) -> Result<Score, P
     compare(&wanted, Some(&given), "", ignore_case, &mut checks);
     let wrong: Vec<_> =
         checks.iter().filter(|check| !check.passed).map(|check| check.name.as_str()).collect();
-    let share = mean(checks.iter().map(|check| f64::from(u8::from(check.passed))));
+
     Ok(Score {
-        value: share.try_into().expect("a share is from 0 to 1"),
+        value: share_passed(&checks),
         feedback: (!wrong.is_empty()).then(|| format!("wrong or missing: {}", wrong.join(", "))),
         checks,
         ..Score::default()
@@ -53,7 +53,7 @@ fn compare(
     }
 }
 
-fn same(a: &Value, b: &Value, ignore_case: bool) -> bool {
+pub fn same(a: &Value, b: &Value, ignore_case: bool) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
             a.as_f64() == b.as_f64()

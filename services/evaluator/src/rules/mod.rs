@@ -1,5 +1,6 @@
 //! The scorers that are plain rules.
 
+mod actions;
 mod json;
 mod number;
 
@@ -18,6 +19,13 @@ pub fn check_tasks<'a>(
     tasks: impl IntoIterator<Item = &'a Task>,
     scorer: &ScorerSettings,
 ) -> Result<(), Problem> {
+    if scorer.kind == ScorerKind::Judge && scorer.rubric.is_none() {
+        let is_bare = |task: &&Task| task.expected.is_none() && task.grading.criteria().is_none();
+        return tasks.into_iter().find(is_bare).map_or(Ok(()), |task| {
+Err(Problem::new(format!("{} gives the judge nothing to go by", task.place),
+"give it an expected answer, a rubric or expectations, name their column under [tasks], or set `rubric` under [scorer]"))
+});
+    }
     if let Some(pattern) = &scorer.pattern {
         return compile(pattern, scorer)
             .map(drop)
@@ -25,8 +33,8 @@ pub fn check_tasks<'a>(
     }
     tasks
         .into_iter()
-        .filter(|_| scorer.is_rule())
-        .try_for_each(|task| apply(task, "", scorer).map(drop))
+        .filter(|_| scorer.is_rule() && scorer.kind != ScorerKind::Runner)
+        .try_for_each(|task| score(task, &crate::answering(task, ""), scorer).map(drop))
 }
 
 pub fn score(
@@ -34,10 +42,17 @@ pub fn score(
     trajectory: &Trajectory,
     scorer: &ScorerSettings,
 ) -> Result<Score, Problem> {
-    if trajectory.ending.gave_an_answer() {
-        apply(task, &trajectory.output, scorer)
-    } else {
-        Ok(Score::fail(trajectory.ending.describe()))
+    match (scorer.kind, &trajectory.score) {
+        (ScorerKind::Runner, Some(score)) => Ok(score.clone()),
+        (ScorerKind::Runner, None) => {
+            Err(Problem::mixed_versions("a runner's trajectory has no score"))
+        }
+        // What it did is the answer, whether or not it then said anything.
+        (ScorerKind::Actions, _) => {
+            actions::score(task, trajectory, scorer).map_err(|problem| problem.at(&task.place))
+        }
+        _ if trajectory.ending.gave_an_answer() => apply(task, &trajectory.output, scorer),
+        _ => Ok(Score::fail(trajectory.ending.describe())),
     }
 }
 
@@ -71,7 +86,9 @@ fn apply(task: &Task, output: &str, scorer: &ScorerSettings) -> Result<Score, Pr
                 ),
             })
         }
-        ScorerKind::Judge | ScorerKind::Command => unreachable!("these are not rules"),
+        ScorerKind::Actions | ScorerKind::Judge | ScorerKind::Command | ScorerKind::Runner => {
+            unreachable!("these are not rules on text")
+        }
     };
     score.map_err(|problem| problem.at(&task.place))
 }

@@ -94,7 +94,14 @@ impl<'a> Brief<'a> {
     /// How the agent uses its files.
     pub fn agent(&self) -> String {
         let model = &self.settings.models[AGENT];
-        if let Some(agent) = &self.settings.agent {
+        if self.settings.runner.is_some() {
+            return Prompt::render(
+                include_str!("../../prompts/runner.md"),
+                &json!({ "model": model.describe() }),
+            );
+        }
+        let agent = &self.settings.agent;
+        if let Some(command) = agent.command() {
             let is_fixed = |word: &&String| !self.parent.files().contains_key(word.as_str());
             let script = |word: &String| {
                 Some(
@@ -103,10 +110,10 @@ impl<'a> Brief<'a> {
             };
             let context = json!({
              "model": model.describe(),
-             "command": agent.command().to_string(),
+             "command": command.to_string(),
              "seconds": agent.timeout_seconds,
              "calls": agent.max_calls,
-             "scripts": agent.command.iter().filter(is_fixed).filter_map(script).collect::<Vec<_>>(),
+             "scripts": command.argv.iter().filter(is_fixed).filter_map(script).collect::<Vec<_>>(),
             });
             return Prompt::render(include_str!("../../prompts/command_agent.md"), &context);
         }
@@ -127,7 +134,8 @@ impl<'a> Brief<'a> {
         let context = json!({
             "examples": limits.examples,
             "placeholders": placeholders,
-            "has_memory": self.settings.agent.is_none(),
+            "has_memory": self.settings.agent_is_built_in(),
+        "scope": self.settings.scope.describe(),
             "max_new_examples": limits.max_new_examples,
             "room_to_grow": self.settings.room_to_grow(&self.original, &self.parent).min(1 << 30) as i64,
         });

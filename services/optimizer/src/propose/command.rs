@@ -7,7 +7,7 @@ use evolve_domain::harness::File;
 use evolve_domain::message::Interruption;
 use evolve_domain::patch;
 use evolve_domain::settings::{Command, PROPOSER_COMMAND};
-use evolve_files::{Links, failed, read_harness, write_file, write_harness};
+use evolve_files::{Links, TemporaryFolder, failed, read_harness, write_file, write_harness};
 use evolve_sandbox::Exit;
 use evolve_worker::Prompt;
 use serde_json::json;
@@ -24,8 +24,7 @@ pub async fn draft(
     command: &Command,
     context: &Context<'_>,
 ) -> Result<Result<Draft, String>, Interruption> {
-    let scratch =
-        tempfile::tempdir().map_err(failed("create a folder in", &std::env::temp_dir()))?;
+    let scratch = TemporaryFolder::create()?;
     let folder = scratch.path();
     lay_out(folder, brief, context).await?;
 

@@ -40,6 +40,7 @@ fn remedies_for(symptom: Symptom) -> &'static [Remedy] {
 /// The first remedy, for the heaviest cluster that has one, that gives a harness not yet tried.
 pub fn draft(brief: &Brief<'_>) -> Option<Draft> {
     let files = brief.settings.agent_files(&brief.parent).ok()?;
+    let scope = brief.settings.scope.matcher().ok()?;
     let tried = |id| {
         let mut attempts = brief.job.history.iter().chain(&brief.job.revise);
         id == brief.parent.id() || attempts.any(|attempt| attempt.candidate.harness == id)
@@ -55,14 +56,16 @@ pub fn draft(brief: &Brief<'_>) -> Option<Draft> {
             continue;
         }
         considered.push(symptom);
-        let remedies = match &files {
+        let remedies: Vec<_> = match &files {
             Some(files) => remedies_for(symptom)
                 .iter()
                 .filter_map(|remedy| remedy.fill_in(brief, files))
                 .collect(),
             None => remedies_for_a_program(brief),
         };
-        for (summary, edit) in remedies {
+        for (summary, edit) in
+            remedies.into_iter().filter(|(_, edit)| scope.covers(edit.path().as_str()))
+        {
             if let Some(harness) =
                 patch::apply(&brief.parent, &[edit]).ok().filter(|new| !tried(new.id()))
             {
@@ -151,6 +154,7 @@ fn state_format(brief: &Brief<'_>, path: FilePath) -> Option<(String, Edit)> {
 
 /// Adds the train tasks that the example memory lacks. `None` if there are none.
 pub fn fill_memory(brief: &Brief<'_>) -> Option<Edit> {
+    brief.settings.scope.matcher().ok().filter(|scope| scope.covers(EXAMPLES))?;
     let known: HashSet<_> =
         brief.settings.agent_files(&brief.parent).ok()??.examples.into_iter().collect();
     let (mut text, mut bytes) = (String::new(), 0);

@@ -1,17 +1,20 @@
 //! Jobs: what the coordinator asks of each worker, and the result that each leaves in the store.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::{Attempt, Candidate, Decision};
 use crate::diagnosis::{Cluster, Diagnosis, Failure};
-use crate::harness::Blob;
+use crate::harness::{Blob, FilePath};
 use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, SettingsId, UnitId};
 use crate::rollout::Rollout;
 use crate::score::Fraction;
-use crate::settings::{AgentSettings, ModelSettings};
-use crate::task::Input;
+use crate::settings::Setup;
+use crate::task::{Input, Task};
+use crate::verdict::{Conclusion, UnitScores};
 
 /// The services that take jobs. Each has one queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -96,20 +99,40 @@ impl Parcel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExecutorWork {
-    Probe(Box<(ModelSettings, Option<AgentSettings>)>),
+    /// A fault in the model, the agent or the original harness pauses the run.
+    Probe(Box<Load>),
+    /// The result is the harness's fault, if it has one.
+    Load(Box<Load>),
     Rollout(Box<Assignment>),
+}
+
+/// Has a harness's code parsed and its tools started, with no call to a model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Load {
+    pub setup: Setup,
+    pub harness: HarnessId,
+    /// The files that a patch wrote.
+    pub edited: Vec<FilePath>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
     pub rollout: Rollout,
+    pub setup: Setup,
+    pub errand: Errand,
+    /// Given only to a runner, which scores it too.
+    pub task: Option<Task>,
+}
+
+/// What an agent is asked to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Errand {
     pub input: Input,
     pub unit: UnitId,
     /// Given only for a reference.
     pub answer: Option<String>,
-    pub model: ModelSettings,
-    /// `None` for the built-in agent.
-    pub agent: Option<AgentSettings>,
+    /// For a model in process.
+    pub seed: u64,
     /// Whether the harness is a candidate, and not the user's own.
     pub is_patched: bool,
 }
@@ -158,7 +181,7 @@ work!(Optimizer, OptimizerWork {
 work!(Gating, GatingWork {
     CheckQuality -> Decision,
     CheckPerformance -> Ruling,
-    Conclude -> crate::verdict::Conclusion,
+    Conclude -> Conclusion,
 });
 
 /// Tries a judge or a scorer command on answers whose worth is known.
@@ -174,6 +197,8 @@ pub struct ScoreRollout {
 pub struct Scored {
     pub score: crate::score::Score,
     pub ending: crate::trajectory::Ending,
+    /// Whether it called a tool or changed a file, and did not crash.
+    pub has_acted: bool,
     /// What the rollout and its scoring cost.
     pub usd: crate::money::Usd,
     /// The run that paid for the rollout.
@@ -252,7 +277,9 @@ pub enum Ruling {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conclude {
-    pub units: Vec<crate::verdict::UnitScores>,
+    pub units: Vec<UnitScores>,
+    /// Each named metric, on the units that have it.
+    pub metrics: BTreeMap<String, Vec<UnitScores>>,
     /// How many final tests have used these tasks, this one included.
     pub opening: u32,
 }

@@ -1,45 +1,62 @@
-//! `[agent]`: the user's own program in place of the built-in agent.
+//! `[agent]`: the user's own program in place of the built-in agent, and what either may do.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Network, check_command, require};
+use super::{Command, Confinement, Network, check_command, require};
 use crate::Problem;
 use crate::harness::FilePath;
 use crate::id::HarnessId;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Your own program in place of the built-in agent, and the grants and limits of either.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
-    pub command: Vec<String>,
+    /// The program and its arguments, with paths as they are in its folder. Leave it out for the
+    /// built-in agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
+    /// Environment variables that it gets. Code that a model wrote can read them.
     pub env: Vec<String>,
+    /// More paths that it may read. One that holds tasks or state is refused.
     pub read: Vec<PathBuf>,
+    /// What it may reach beside its model: nothing, everything, or a list of hosts.
     pub network: Network,
-    /// Its own time. Waiting for the model does not count.
+    /// Its own time in one rollout. Waiting for the model does not count.
     pub timeout_seconds: u32,
+    /// Model calls in one rollout.
     pub max_calls: u32,
+    /// How much of the files that it changes is kept with a trajectory, up to 64.
+    pub max_changed_mib: u32,
+    /// `false` runs model-written code with your own access to files and the network.
     pub sandbox: bool,
-    /// Folders of the project, too large to copy, that are linked into the agent's folder.
+    /// Folders of the project, too large to copy, that are linked into its folder, read-only.
+    #[schemars(with = "Vec<String>")]
     pub link: Vec<FilePath>,
     /// The rest is filled in from the project. This is the folder that `link` is relative to.
+    #[schemars(skip)]
     pub project: Option<PathBuf>,
     /// Where the harness lies in the project. The agent finds the candidate there too.
+    #[schemars(skip)]
     pub harness_path: Option<FilePath>,
     /// The files that the harness is laid over, as they were when the run began.
+    #[schemars(skip)]
     pub support: Option<HarnessId>,
 }
 
 impl Default for AgentSettings {
     fn default() -> Self {
         Self {
-            command: Vec::new(),
+            command: None,
             env: Vec::new(),
             read: Vec::new(),
             network: Network::Any(false),
             timeout_seconds: 300,
             max_calls: 100,
+            max_changed_mib: 4,
             sandbox: true,
             link: Vec::new(),
             project: None,
@@ -50,9 +67,28 @@ impl Default for AgentSettings {
 }
 
 impl AgentSettings {
-    pub fn command(&self) -> Command {
-        let timeout = Duration::from_secs(self.timeout_seconds.into());
-        Command { argv: self.command.clone(), env: self.env.clone(), timeout }
+    /// `None` for the built-in agent.
+    pub fn command(&self) -> Option<Command> {
+        self.command.clone().map(|argv| self.confine(argv))
+    }
+
+    /// Any of the harness's code, under the agent's grants.
+    pub fn confine(&self, argv: Vec<String>) -> Command {
+        let confinement = Confinement {
+            read: [self.read.clone(), self.linked()].concat(),
+            network: self.network.clone(),
+            enforced: self.sandbox,
+        };
+        Command {
+            argv,
+            env: self.env.clone(),
+            timeout: self.timeout(),
+            confinement: Some(confinement),
+        }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.into())
     }
 
     /// The full paths of `link`.
@@ -65,7 +101,12 @@ impl AgentSettings {
 
     pub(super) fn check(&self) -> Result<(), Problem> {
         // Its model calls are priced at the gateway, so the command needs no price of its own.
-        check_command(&self.command(), None, false)?;
+        self.command().map_or(Ok(()), |command| check_command(&command, None, false))?;
+        require(
+            self.max_changed_mib <= 64,
+            "`max_changed_mib` is too large",
+            "set it to 64 or less",
+        )?;
         require(
             self.timeout_seconds > 0 && self.max_calls > 0,
             "a limit is 0",

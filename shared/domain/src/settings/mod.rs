@@ -4,6 +4,9 @@ mod agent;
 mod command;
 mod model;
 mod parse;
+mod proposer;
+mod runner;
+mod scope;
 mod scorer;
 mod search;
 
@@ -12,15 +15,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::AgentSettings;
-pub use self::command::{Command, Network};
+pub use self::command::{Command, Confinement, Network};
 pub use self::model::{ModelSettings, Provider};
 pub use self::parse::parse_toml;
-pub use self::scorer::{ScorerKind, ScorerSettings};
-pub use self::search::{Budget, Proposer, ProposerKind, ProposerSettings, SearchSettings};
+pub use self::proposer::{Proposer, ProposerKind, ProposerSettings};
+pub use self::runner::RunnerSettings;
+pub use self::scope::{Scope, ScopeMatcher};
+pub use self::scorer::{CallOrder, ScorerKind, ScorerSettings};
+pub use self::search::{Budget, SearchSettings};
 use crate::Problem;
 use crate::agent_files::{AgentFiles, EXAMPLES};
 use crate::harness::{FilePath, Harness};
-use crate::id::{Digest, HarnessId, SettingsId};
+use crate::id::{Digest, SettingsId};
 use crate::money::Usd;
 use crate::problem::closest;
 
@@ -29,33 +35,66 @@ pub const OPTIMIZER: &str = "optimizer";
 pub const JUDGE: &str = "judge";
 /// Spending is booked under a model's name, or under one of these for a command.
 pub const PROPOSER_COMMAND: &str = "proposer command";
+pub const RUNNER_COMMAND: &str = "runner";
 pub const SCORER_COMMAND: &str = "scorer command";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub models: BTreeMap<String, ModelSettings>,
-    /// `None` for the built-in agent.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<AgentSettings>,
+    pub scope: Scope,
+    pub agent: AgentSettings,
+    pub runner: Option<RunnerSettings>,
     pub scorer: ScorerSettings,
     pub proposer: ProposerSettings,
     pub search: SearchSettings,
     pub budget: Budget,
 }
 
+/// All that an executor needs to know of the settings.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub model: ModelSettings,
+    pub agent: AgentSettings,
+    pub runner: Option<RunnerSettings>,
+}
+
 impl Settings {
+    pub fn setup(&self) -> Setup {
+        Setup {
+            model: self.models[AGENT].clone(),
+            agent: self.agent.clone(),
+            runner: self.runner.clone(),
+        }
+    }
+
+    /// A digest of all that shapes a rollout, short of its model.
+    pub fn agent_behaviour(&self) -> Digest {
+        match &self.runner {
+            Some(runner) => Digest::of(&(&runner.command, runner.max_calls, &runner.run)),
+            None => Digest::of(&self.agent),
+        }
+    }
+
+    pub fn agent_is_built_in(&self) -> bool {
+        self.agent.command.is_none() && self.runner.is_none()
+    }
+
     pub fn id(&self) -> SettingsId {
         SettingsId(Digest::of(self))
     }
 
     /// What a search's decisions rest on, part by part. Budgets, keys, limits and the choice of
     /// optimizer can change under a paused search; these cannot.
-    pub fn basis(&self) -> [(&'static str, Digest); 5] {
+    pub fn basis(&self) -> [(&'static str, Digest); 6] {
         let judge = self.behaviour_of(JUDGE).filter(|_| self.scorer.kind == ScorerKind::Judge);
         [
             ("[models.agent]", Digest::of(&self.behaviour_of(AGENT))),
-            ("[agent]", Digest::of(&self.agent)),
-            ("[scorer]", Digest::of(&(self.scorer.behaviour(), self.scorer.pass_score))),
+            (if self.runner.is_some() { "[runner]" } else { "[agent]" }, self.agent_behaviour()),
+            ("`include` or `exclude`", Digest::of(&self.scope)),
+            (
+                "[scorer]",
+                Digest::of(&(self.scorer.behaviour(), self.scorer.pass_score, &self.scorer.guard)),
+            ),
             ("the scorer's judge", Digest::of(&judge)),
             ("[search]", Digest::of(&self.search)),
         ]
@@ -77,17 +116,18 @@ impl Settings {
 
     /// Whether a repeated rollout is sure to give the same answer, and so is not worth paying for.
     pub fn agent_is_deterministic(&self) -> bool {
-        self.agent.is_none() && self.model(AGENT).is_some_and(|(_, model)| model.is_deterministic())
+        self.agent_is_built_in()
+            && self.model(AGENT).is_some_and(|(_, model)| model.is_deterministic())
     }
 
     /// What the built-in agent would read from a harness. A command agent's files are its own affair.
     pub fn agent_files(&self, harness: &Harness) -> Result<Option<AgentFiles>, Problem> {
-        self.agent.is_none().then(|| AgentFiles::read(harness)).transpose()
+        self.agent_is_built_in().then(|| AgentFiles::read(harness)).transpose()
     }
 
     /// Whether this file is the built-in agent's example memory, which has rules of its own.
     pub fn is_memory(&self, path: &FilePath) -> bool {
-        self.agent.is_none() && path.as_str() == EXAMPLES
+        self.agent_is_built_in() && path.as_str() == EXAMPLES
     }
 
     /// How many more bytes `harness` may gain. The memory does not count: a task gets little of it.
@@ -97,11 +137,6 @@ impl Settings {
             files.map(|(_, file)| file.bytes.len() as i128).sum()
         };
         size(original) + self.search.max_growth_bytes as i128 - size(harness)
-    }
-
-    /// A command agent's support files.
-    pub fn support(&self) -> Option<HarnessId> {
-        self.agent.as_ref()?.support
     }
 
     pub fn proposer(&self) -> Proposer {
@@ -134,10 +169,18 @@ impl Settings {
             }
             model.check(capped).map_err(|problem| problem.at(format!("[models.{name}]")))?;
         }
-        self.agent
-            .as_ref()
-            .map_or(Ok(()), AgentSettings::check)
-            .map_err(|problem| problem.at("[agent]"))?;
+        self.scope.matcher()?;
+        self.agent.check().map_err(|problem| problem.at("[agent]"))?;
+        self.runner
+            .iter()
+            .try_for_each(RunnerSettings::check)
+            .map_err(|problem| problem.at("[runner]"))?;
+        require(
+            self.runner.is_some() == (self.scorer.kind == ScorerKind::Runner)
+                && (self.runner.is_none() || self.agent.command.is_none()),
+            "[runner] stands in for both the agent and the scorer",
+            "keep either [runner], or `command` under [agent] and `kind` under [scorer]",
+        )?;
         let has_judge = self.model(JUDGE).is_some();
         self.scorer.check(has_judge, capped).map_err(|problem| problem.at("[scorer]"))?;
         let has_optimizer = self.model(OPTIMIZER).is_some();
@@ -149,15 +192,6 @@ impl Settings {
 
 fn require(holds: bool, message: &str, hint: &str) -> Result<(), Problem> {
     if holds { Ok(()) } else { Err(Problem::new(message, hint)) }
-}
-
-/// A limit that is asked for and not kept would be worse than none.
-fn check_network(network: Option<&Network>) -> Result<(), Problem> {
-    require(
-        network.is_none_or(|network| *network == Network::Any(true)),
-        "`network` cannot be restricted: this command runs with your own access to it",
-        "remove `network`, and confine the command yourself if you do not trust it",
-    )
 }
 
 fn check_command(command: &Command, price: Option<Usd>, capped: bool) -> Result<(), Problem> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
@@ -12,7 +13,7 @@ use crate::Problem;
 use crate::id::Digest;
 use crate::money::Usd;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     OpenAi,
@@ -26,7 +27,7 @@ pub enum Provider {
 }
 
 /// A model is an endpoint (`provider` or `base_url`), in process (`local`), or a `command`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +100,7 @@ impl ModelSettings {
             argv: self.command.clone()?,
             env: self.env.clone(),
             timeout: self.timeout(),
+            confinement: None,
         })
     }
 

@@ -1,72 +1,28 @@
-//! `[proposer]`, `[search]` and `[budget]`.
+//! `[search]` and `[budget]`.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Network, check_command, check_network, require};
+use super::require;
 use crate::Problem;
 use crate::money::Usd;
 use crate::score::Fraction;
 
-/// Who writes the patches, once defaults are applied.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Proposer {
-    Model,
-    Command(Command),
-    Mechanisms,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ProposerKind {
-    Model,
-    Command,
-    Mechanisms,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ProposerSettings {
-    pub kind: Option<ProposerKind>,
-    pub command: Option<Vec<String>>,
-    pub env: Vec<String>,
-    pub read: Vec<PathBuf>,
-    pub network: Option<Network>,
-    pub timeout_seconds: Option<u32>,
-    pub usd_per_call: Option<Usd>,
-}
-
-impl ProposerSettings {
-    pub(super) fn command(&self) -> Option<Command> {
-        let timeout = Duration::from_secs(self.timeout_seconds.unwrap_or(1_800).into());
-        Some(Command { argv: self.command.clone()?, env: self.env.clone(), timeout })
-    }
-
-    pub(super) fn check(&self, has_optimizer: bool, capped: bool) -> Result<(), Problem> {
-        require(
-            self.kind.is_none_or(|kind| (kind == ProposerKind::Command) == self.command.is_some()),
-            "`kind` and `command` disagree",
-            "give a `command` with `kind = \"command\"`, and with no other kind",
-        )?;
-        require(
-            has_optimizer || self.kind != Some(ProposerKind::Model),
-            "the model proposer needs a model",
-            "add [models.optimizer], or set `kind = \"mechanisms\"`",
-        )?;
-        check_network(self.network.as_ref())?;
-        self.command().map_or(Ok(()), |command| check_command(&command, self.usd_per_call, capped))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How the search goes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchSettings {
+    /// The search policy.
     pub policy: String,
+    /// Decides the splits and the order of the tasks.
     pub seed: u64,
+    /// Tries at a reference run of a failed task. 0 makes none.
     pub reference_attempts: u32,
+    /// The most passes over the train tasks.
     pub epochs: u32,
+    /// Train tasks for each patch.
     pub batch_size: usize,
     /// Epochs without a gain on validation before the search stops.
     pub patience: u32,
@@ -78,7 +34,9 @@ pub struct SearchSettings {
     pub tolerance: Fraction,
     /// Rejections by the performance gate, since the last acceptance, that end an epoch.
     pub rejections: u32,
+    /// The highest leak score, from a judge, that an edited file may have.
     pub max_leak: Fraction,
+    /// How many worked examples a patch may add to a file.
     pub max_new_examples: usize,
     /// How far the harness may outgrow the original, example memory aside.
     pub max_growth_bytes: usize,
@@ -127,12 +85,16 @@ impl SearchSettings {
 }
 
 /// Hard caps on everything, the final test included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
+    /// Runs of the agent on a task. With no cap of any kind, 3,000.
     pub rollouts: Option<u64>,
+    /// Dollars, for every call by every role.
     pub usd: Option<Usd>,
+    /// Working time, over all resumptions.
     pub minutes: Option<f64>,
+    /// Patches asked for. The default is 100.
     pub proposals: Option<u64>,
 }
 

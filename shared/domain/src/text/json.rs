@@ -27,6 +27,14 @@ pub fn find_json<T: DeserializeOwned>(text: &str) -> Result<(T, &str), String> {
     Err(complaint.unwrap_or_else(|| "it holds no JSON".to_owned()))
 }
 
+/// The result that a command printed: its last line, or all of it. What it logs before does no harm.
+pub fn printed_json<T: DeserializeOwned>(stdout: &str) -> Result<T, String> {
+    let stdout = stdout.trim();
+    serde_json::from_str(stdout.lines().next_back().unwrap_or_default())
+        .or_else(|error| serde_json::from_str(stdout).map_err(|_| error))
+        .map_err(|error| format!("{error}\nit printed: {}", super::shorten(stdout, 400)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,7 +6,7 @@ mod patterns;
 mod quoting;
 mod words;
 
-pub use self::json::find_json;
+pub use self::json::{find_json, printed_json};
 pub use self::labels::labels_chosen;
 pub use self::patterns::{NUMBER, last_match, placeholders};
 pub use self::quoting::{fenced, shorten};

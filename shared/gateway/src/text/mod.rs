@@ -40,10 +40,9 @@ struct Said<'a> {
 }
 
 impl<'a> TextRequest<'a> {
-    pub fn read(
-        AgentRequest { api, body, .. }: &'a AgentRequest,
-        messages: &[Message],
-    ) -> Result<Self, Problem> {
+    /// Refuses what a model of text alone cannot honour.
+    pub fn read(request: &'a AgentRequest, messages: &[Message]) -> Result<Self, Problem> {
+        let AgentRequest { api, body, .. } = request;
         let unserved = |what: &str| {
             Err(Problem::new(
                 format!("a `local` or `command` model cannot take {what}"),
@@ -66,9 +65,13 @@ impl<'a> TextRequest<'a> {
         if messages.is_empty() {
             return unserved("an empty conversation");
         }
+        Ok(Self::of(request))
+    }
+
+    pub fn of(AgentRequest { api, body, .. }: &'a AgentRequest) -> Self {
         let limit = api.limit_fields().iter().find_map(|&field| body[field].as_u64());
         let limit = limit.and_then(|limit| limit.try_into().ok()).filter(|&limit| limit > 0);
-        Ok(Self { limit, api: *api, body })
+        Self { limit, api: *api, body }
     }
 
     pub fn answer(&self, reply: &Reply) -> Answer {

@@ -14,7 +14,8 @@ use crate::{assert_says, connect, hello, outage, settings};
 async fn a_command_is_billed_for_each_time_that_it_ran() {
     let check = async |argv: &[&str], stdout: Option<&str>, costs: &[f64]| {
         let argv = argv.iter().map(|&word| word.into()).collect();
-        let command = Command { argv, env: Vec::new(), timeout: Duration::from_secs(600) };
+        let command =
+            Command { argv, env: Vec::new(), timeout: Duration::from_secs(600), confinement: None };
         let (folder, ledger) = (tempfile::tempdir().unwrap(), Ledger::default());
         let price = Usd::try_from(0.5).unwrap();
         let called = call_command(&command, folder.path(), b"in", "agent", price, &ledger);

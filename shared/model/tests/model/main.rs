@@ -31,7 +31,7 @@ async fn connect(settings: &ModelSettings) -> Model {
 
 fn hello() -> Chat {
     let messages = vec![Message::new(Speaker::User, "hello")];
-    Chat { messages, choices: Vec::new(), seed: 7, default_max_tokens: 100 }
+    Chat { messages, tools: Vec::new(), choices: Vec::new(), seed: 7, default_max_tokens: 100 }
 }
 
 #[track_caller]

@@ -97,7 +97,8 @@ async fn nothing_is_sent_without_the_money() {
 async fn bad_or_forbidden_settings_do_not_connect() {
     let server = Server::start([]).await;
     let keys = vec![(KEY_VARIABLE.to_owned(), format!("{}/v1", server.origin).parse().unwrap())];
-    let operator = Permissions::Operator { keys, commands: false, env: Vec::new() };
+    let operator =
+        Permissions::Operator(evolve_domain::permissions::Allowed { keys, ..Default::default() });
     let (owner, operator) = (Models::new(Permissions::Owner), Models::new(operator));
     let check = async |models: &Models, keys, expected| {
         assert_says(

@@ -6,89 +6,80 @@ mod host;
 mod interpreter;
 mod proxy;
 mod readable;
-mod scratch;
 mod watchdog;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
-use evolve_domain::settings::{Command, Network};
-
-use crate::environment::Launch;
-use crate::exit::{self, Finished, Outage};
-use crate::process::{Process, Stop};
+use evolve_domain::settings::{Command, Confinement, Network};
+use evolve_files::{TemporaryFolder, failed};
+use nix::unistd::Pid;
 use proxy::{Grant, Proxy};
-use scratch::Scratch;
 use watchdog::Watchdog;
 
-/// What a command may do, beyond using its folder and its interpreter.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Confinement {
-    /// More that it may read.
-    pub read: Vec<PathBuf>,
-    pub network: Network,
-    /// A loopback TCP port that it may always reach.
-    pub gateway_port: u16,
-    /// Set for it, over everything else.
-    pub env: Vec<(String, String)>,
-    /// If not, it still gets the clean home and environment, and the limits on time and output.
-    pub enforced: bool,
+/// What surrounds one confined command. Dropping it kills the command's group, and removes its home.
+pub struct Cell {
+    watchdog: Watchdog,
+    is_enforced: bool,
+    _proxy: Option<Proxy>,
+    _scratch: TemporaryFolder,
 }
 
-/// Runs `command` in `folder` until it ends or `deadline` does, which replaces its `timeout`.
-/// Dropping the future kills the command and its descendants.
-pub async fn run_confined(
-    command: &Command,
-    folder: &Path,
-    stdin: &[u8],
-    confinement: &Confinement,
-    deadline: impl Future<Output = ()> + Send,
-) -> Result<Finished, Outage> {
-    let Launch { mut process, secrets } =
-        Launch::prepare(command, folder).map_err(Outage::CannotRun)?;
-    let scratch = Scratch::create().map_err(Outage::CannotRun)?;
-    process.env("HOME", scratch.home()).env("TMPDIR", scratch.temporary());
-    // Python would look for the user's packages under the new home.
-    process.envs(interpreter::python_user_base().map(|base| ("PYTHONUSERBASE", base)));
-    let proxy = match &confinement.network {
-        Network::Hosts(hosts) if confinement.enforced => {
-            Some(Proxy::start(hosts, confinement.gateway_port).map_err(Outage::CannotRun)?)
+impl Cell {
+    /// Sets `process` up to start inside it.
+    pub fn around(
+        process: &mut tokio::process::Command,
+        command: &Command,
+        confinement: &Confinement,
+        folder: &Path,
+        gateway_port: Option<u16>,
+    ) -> Result<Self, Problem> {
+        let scratch = TemporaryFolder::create()?;
+        let [home, temporary] = ["home", "tmp"].map(|name| scratch.path().join(name));
+        for (variable, path) in [("HOME", &home), ("TMPDIR", &temporary)] {
+            std::fs::create_dir(path).map_err(failed("create", path))?;
+            process.env(variable, path);
         }
-        _ => None,
-    };
-    process.envs(proxy.iter().flat_map(Proxy::variables));
-    process.envs(confinement.env.iter().cloned());
-    if confinement.enforced {
-        let readable = readable::paths(command, confinement, Some(folder));
-        let writable = [folder.to_owned(), scratch.home(), scratch.temporary()];
-        let ports = proxy.iter().map(|proxy| proxy.port).chain([confinement.gateway_port]);
-        let only_ports = (confinement.network != Network::Any(true)).then(|| Vec::from_iter(ports));
-        host::confine(&mut process, &readable, &writable, only_ports.as_deref())
-            .map_err(Outage::CannotRun)?;
-    }
-    let output = async {
-        let watchdog = Watchdog::start()?;
-        let stop = async {
-            tokio::select! {
-                () = deadline => Stop::Deadline,
-                how = host::excess(watchdog.group), if confinement.enforced => Stop::Excess(how),
+        // Python would look for the user's packages under the new home.
+        process.envs(interpreter::python_user_base().map(|base| ("PYTHONUSERBASE", base)));
+        let proxy = match &confinement.network {
+            Network::Hosts(hosts) if confinement.enforced => {
+                Some(Proxy::start(hosts, gateway_port)?)
             }
+            _ => None,
         };
-        Process::start(process, Some(watchdog.group))?.finish(stdin, stop).await
-    };
-    let output = output.await;
-    tokio::task::spawn_blocking(|| drop(scratch)).await.ok();
-    exit::interpret(command, output, &secrets)
+        process.envs(proxy.iter().flat_map(Proxy::variables));
+        if confinement.enforced {
+            let readable = readable::paths(command, confinement, Some(folder));
+            let ports = proxy.iter().map(|proxy| proxy.port).chain(gateway_port);
+            let only_ports =
+                (confinement.network != Network::Any(true)).then(|| Vec::from_iter(ports));
+            let writable = [folder.to_owned(), home, temporary];
+            host::confine(process, &readable, &writable, only_ports.as_deref())?;
+        }
+        let watchdog = Watchdog::start().map_err(failed("run", Path::new("/bin/sh")))?;
+        Ok(Self { watchdog, is_enforced: confinement.enforced, _proxy: proxy, _scratch: scratch })
+    }
+
+    pub fn group(&self) -> Pid {
+        self.watchdog.group
+    }
+
+    /// Resolves, with what it did, if the command takes more of the machine than it may.
+    pub async fn excess(&self) -> String {
+        if self.is_enforced {
+            host::excess(self.group()).await
+        } else {
+            std::future::pending().await
+        }
+    }
 }
 
-/// Checks, without running anything, that the `read` paths exist, that this host can enforce
-/// `confinement`, and that it keeps the `private` paths unreadable.
-pub fn check_confinement(
-    command: &Command,
-    confinement: &Confinement,
-    private: &[PathBuf],
-) -> Result<(), Problem> {
+/// Checks, without running anything, that the paths that a command may read exist, that this host
+/// can enforce its confinement, and that this keeps the `private` paths unreadable.
+pub fn check_confinement(command: &Command, private: &[PathBuf]) -> Result<(), Problem> {
+    let Some(confinement) = &command.confinement else { return Ok(()) };
     readable::check_present(&confinement.read)?;
     if !confinement.enforced {
         return Ok(());
@@ -102,7 +93,7 @@ pub fn check_confinement(
 
 fn unenforceable(reason: impl Display) -> Problem {
     Problem::new(
-        format!("this machine cannot confine the harness's code: {reason}"),
-        "use Linux 6.7 or later with Landlock on, or set `sandbox = false` under [agent] to run model-written code with your own access",
+        format!("this machine cannot confine code: {reason}"),
+        "use Linux 6.7 or later with Landlock on, or set `sandbox = false` there to run model-written code with your own access",
     )
 }

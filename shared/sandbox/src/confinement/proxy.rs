@@ -46,9 +46,10 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    pub fn start(hosts: &[String], gateway_port: u16) -> Result<Self, Problem> {
+    pub fn start(hosts: &[String], gateway_port: Option<u16>) -> Result<Self, Problem> {
         // Clients send their calls to the gateway through the proxy too.
-        let gateway = ["127.0.0.1", "localhost"].map(|host| format!("{host}:{gateway_port}"));
+        let names = |port| ["127.0.0.1", "localhost"].map(|host| format!("{host}:{port}"));
+        let gateway: Vec<_> = gateway_port.into_iter().flat_map(names).collect();
         let grants = hosts.iter().chain(&gateway).map(|host| Grant::parse(host));
         let grants = grants.collect::<Result<_, _>>()?;
         Self::listen(grants).map_err(|error| {

@@ -3,9 +3,9 @@
 use std::path::{self, Path, PathBuf};
 
 use evolve_domain::Problem;
-use evolve_domain::settings::Command;
+use evolve_domain::settings::{Command, Confinement};
 
-use super::{Confinement, interpreter};
+use super::interpreter;
 
 /// Not the whole of /usr, because container images keep projects in /usr/src.
 const SYSTEM_PREFIXES: &[&str] = &["/", "/usr", "/usr/local"];

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use evolve_domain::settings::Network;
-use evolve_sandbox::{Confinement, check_confinement};
+use evolve_sandbox::check_confinement;
 
-use crate::{shell, strict};
+use crate::{Terms, shell, strict};
 
 #[test]
 fn read_paths_must_exist_and_keep_clear_of_private_ones() {
@@ -16,8 +16,8 @@ fn read_paths_must_exist_and_keep_clear_of_private_ones() {
     fs::create_dir(at("data")).unwrap();
     symlink(at("tasks"), at("link")).unwrap();
     let check = |read, private, enforced, expected: Option<&str>| {
-        let confinement = Confinement { read: vec![at(read)], enforced, ..strict() };
-        match (check_confinement(&shell("true"), &confinement, &[at(private)]), expected) {
+        let terms = Terms { read: vec![at(read)], enforced, ..strict() };
+        match (check_confinement(&terms.on(&shell("true")), &[at(private)]), expected) {
             (Ok(()), None) => {}
             (Err(problem), Some(words)) if problem.message.contains(words) => {}
             (outcome, _) => panic!("{read} and {private}: {outcome:?}"),
@@ -37,8 +37,8 @@ fn read_paths_must_exist_and_keep_clear_of_private_ones() {
 #[test]
 fn hosts_must_be_hosts() {
     let is_accepted = |host: &str| {
-        let confinement = Confinement { network: Network::Hosts(vec![host.into()]), ..strict() };
-        check_confinement(&shell("true"), &confinement, &[]).is_ok()
+        let terms = Terms { network: Network::Hosts(vec![host.into()]), ..strict() };
+        check_confinement(&terms.on(&shell("true")), &[]).is_ok()
     };
     for host in ["example.com", "example.com:80", "[::1]:8000"] {
         assert!(is_accepted(host), "{host}");

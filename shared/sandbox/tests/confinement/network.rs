@@ -7,9 +7,8 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::thread;
 
 use evolve_domain::settings::{Command, Network};
-use evolve_sandbox::Confinement;
 
-use crate::{assert_allowed, assert_denied, python, strict};
+use crate::{Terms, assert_allowed, assert_denied, python, strict};
 
 fn sockets(script: &str) -> Command {
     python(&format!("from socket import *\n{script}"))
@@ -36,8 +35,8 @@ async fn without_the_network_only_the_gateway_is_reached() {
     let (gateway_port, tcp) = (serve(), serve());
     let datagrams = UdpSocket::bind("127.0.0.1:0").unwrap();
     let udp = datagrams.local_addr().unwrap().port();
-    let offline = Confinement { gateway_port, ..strict() };
-    let online = Confinement { network: Network::Any(true), ..offline.clone() };
+    let offline = Terms { gateway_port, ..strict() };
+    let online = Terms { network: Network::Any(true), ..offline.clone() };
     let gateway = format!("create_connection(('127.0.0.1', {gateway_port}))");
     assert_allowed(&sockets(&gateway), &offline).await;
     for script in [
@@ -63,13 +62,13 @@ async fn unix_sockets_are_never_reached() {
         UnixDatagram::bind(&datagram).unwrap(),
     );
     for online in [false, true] {
-        let confinement = Confinement { network: Network::Any(online), ..strict() };
+        let terms = Terms { network: Network::Any(online), ..strict() };
         for script in [
             format!("socket(AF_UNIX).connect({stream:?})"),
             format!("socket(AF_UNIX).connect('\\0{name}')"),
             format!("socketpair(type=SOCK_DGRAM)[0].sendto(b'x', {datagram:?})"),
         ] {
-            assert_denied(&sockets(&script), &confinement).await;
+            assert_denied(&sockets(&script), &terms).await;
         }
     }
 }
@@ -78,7 +77,7 @@ async fn unix_sockets_are_never_reached() {
 async fn listed_hosts_are_reached_through_the_proxy() {
     let (gateway_port, listed, other) = (serve(), serve(), serve());
     let network = Network::Hosts(vec![format!("LocalHost:{listed}")]);
-    let confinement = Confinement { network, gateway_port, ..strict() };
+    let terms = Terms { network, gateway_port, ..strict() };
     let get = |host: &str, port: u16| {
         python(&format!(
             "from urllib.request import urlopen
@@ -97,11 +96,11 @@ print(client.getresponse().read().decode())"
     };
     for request in [get, tunnel] {
         for allowed in [request("localhost", listed), request("127.0.0.1", gateway_port)] {
-            assert_eq!(assert_allowed(&allowed, &confinement).await, "GET /a?b HTTP/1.1\n");
+            assert_eq!(assert_allowed(&allowed, &terms).await, "GET /a?b HTTP/1.1\n");
         }
-        assert_denied(&request("localhost", other), &confinement).await;
-        assert_denied(&request("127.0.0.1", listed), &confinement).await;
+        assert_denied(&request("localhost", other), &terms).await;
+        assert_denied(&request("127.0.0.1", listed), &terms).await;
     }
     let direct = format!("create_connection(('127.0.0.1', {listed}))");
-    assert_denied(&sockets(&direct), &confinement).await;
+    assert_denied(&sockets(&direct), &terms).await;
 }

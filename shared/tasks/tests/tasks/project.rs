@@ -56,7 +56,7 @@ impl Project {
         self.write("test.jsonl", rows(2..7));
         let files =
             format!("train = '{file}'\nvalidation = 'validation.jsonl'\ntest = 'test.jsonl'");
-        let Loaded { splits, notes } = self.load(&format!("{files}\n{settings}"))?;
+        let Loaded { splits, notes, .. } = self.load(&format!("{files}\n{settings}"))?;
         let mut tasks = splits.train;
         tasks.sort_by_key(|task| (task.place.len(), task.place.clone()));
         Ok((tasks, notes))

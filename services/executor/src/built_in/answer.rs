@@ -3,7 +3,7 @@
 use evolve_domain::agent_files::AgentFiles;
 use evolve_domain::text;
 
-use crate::memory::Index;
+use super::memory::Index;
 
 /// A rule that finds nothing leaves the text as it is.
 pub fn shape(reply: &str, files: &AgentFiles) -> String {

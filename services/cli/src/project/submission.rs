@@ -1,0 +1,193 @@
+//! Reads and checks all that a run needs from the project's folder.
+
+use std::fs;
+use std::path::Path;
+
+use evolve_domain::Problem;
+use evolve_domain::goal::Goal;
+use evolve_domain::harness::Harness;
+use evolve_domain::id::RunId;
+use evolve_domain::run::Submission;
+use evolve_domain::settings::{ScorerKind, ScorerSettings, Settings};
+use evolve_domain::task::{Splits, Task};
+use evolve_domain::text::shorten;
+use evolve_executor::Rig;
+use evolve_files::{Links, failed, read_harness};
+use evolve_tasks::{Loaded, Lock};
+
+use super::private::{self, Private};
+use super::{Config, Project, support};
+use crate::terminal;
+
+const MOST_CHOICES: usize = 2_000;
+
+pub struct Reader<'a> {
+    project: &'a Project,
+    config: &'a Config,
+    private: Private,
+    /// Whether this machine is the one that runs the harness.
+    is_local: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(project: &'a Project, config: &'a Config, is_local: bool) -> Self {
+        Self { project, config, private: Private::of(project, config), is_local }
+    }
+
+    /// A run that evolves the harness in `folder`. The splits are remembered in evolve.lock.
+    pub fn submission(&mut self, folder: &Path) -> Result<Submission, Problem> {
+        let (run, mut settings) = (RunId::random(), self.config.settings.clone());
+        let mut lock = Lock::read(&self.project.lock())?;
+        let loaded = self.tasks(&mut settings.scorer, &mut lock)?;
+        self.private.hide(&loaded.attachments);
+        let (harness, support) = self.harness_and_support(folder, &mut settings)?;
+        if let Some(runner) = &mut settings.runner {
+            runner.run = Some(run.clone());
+        }
+        for note in &loaded.notes {
+            terminal::note(&format!("note: {note}"));
+        }
+        lock.write(&self.project.lock())?;
+        Ok(Submission {
+            run,
+            settings,
+            harness,
+            attachments: support.into_iter().collect(),
+            goal: Goal::Evolve,
+            tasks: loaded.splits,
+            openings: lock.openings(),
+        })
+    }
+
+    /// The harness in `folder`, ready to be put to use. It needs no tasks.
+    pub fn rig(&self, folder: &Path) -> Result<Rig, Problem> {
+        let mut settings = self.config.settings.clone();
+        let (harness, support) = self.harness_and_support(folder, &mut settings)?;
+        Ok(Rig {
+            setup: settings.setup(),
+            harness: harness.into(),
+            support: support.map(Into::into),
+        })
+    }
+
+    /// Tasks, settings and results are never part of a harness, even inside its folder.
+    pub fn harness(&self, folder: &Path) -> Result<Harness, Problem> {
+        let settings = &self.config.settings;
+        if !folder.is_dir() {
+            let message = format!("there is no folder `{}`", folder.display());
+            return Err(match folder == self.config.harness {
+                true => Problem::new(
+                    message,
+                    "set `harness` to the folder with the files that should evolve",
+                )
+                .at(self.project.config.display()),
+                false => Problem::new(message, "name a folder that holds a harness"),
+            });
+        }
+        let (scope, linked) = (settings.scope.matcher()?, settings.agent.linked());
+        let is_left_out = |path: &Path| match path.is_dir() {
+            true => {
+                self.private.covers(path)
+                    || fs::canonicalize(path).is_ok_and(|real| linked.contains(&real))
+            }
+            false => {
+                !scope.covers(path.strip_prefix(folder).unwrap_or(path))
+                    || self.private.covers(path)
+            }
+        };
+        let read = || {
+            let harness = read_harness(folder, Links::Follow, is_left_out)?;
+            settings.agent_files(&harness)?;
+            if let Some(rule) = settings.scope.describe().filter(|_| harness.files().is_empty()) {
+                return Err(Problem::new(
+                    format!("no file is in scope: one must {rule}"),
+                    "correct `include` or `exclude`",
+                ));
+            }
+            private::check_for_keys(&harness, settings).map(|()| harness)
+        };
+        read().map_err(|problem| problem.at(folder.display()))
+    }
+
+    fn tasks(&self, scorer: &mut ScorerSettings, lock: &mut Lock) -> Result<Loaded, Problem> {
+        let needs_expected = match scorer.kind {
+            ScorerKind::Command | ScorerKind::Runner | ScorerKind::Judge => false,
+            ScorerKind::Regex => scorer.pattern.is_none(),
+            _ => true,
+        };
+        let (tasks, seed) = (&self.config.tasks, self.config.settings.search.seed);
+        let loaded = evolve_tasks::load(tasks, &self.project.folder, seed, needs_expected, lock)?;
+        let tasks = || loaded.splits.iter().flat_map(|(_, tasks)| tasks);
+        match scorer.kind {
+            ScorerKind::Choice if scorer.choices.is_empty() => {
+                scorer.choices = every_answer(&loaded.splits)?
+            }
+            ScorerKind::Command => {
+                scorer.files = scorer.files.or(Some(tasks().any(Task::has_files)))
+            }
+            _ => {}
+        }
+        evolve_evaluator::check_tasks(tasks(), scorer)?;
+        Ok(loaded)
+    }
+
+    fn harness_and_support(
+        &self,
+        folder: &Path,
+        settings: &mut Settings,
+    ) -> Result<(Harness, Option<Harness>), Problem> {
+        let harness = self.harness(folder)?;
+        let runs_code = settings.agent_files(&harness)?.is_some_and(|files| files.runs_code());
+        if self.is_local {
+            self.private.check_grants(settings, runs_code)?;
+        }
+        // A bare prompt needs no other files, so code that a patch adds to it gets none unasked.
+        if settings.runner.is_some() || !(runs_code || self.config.has_agent_table) {
+            settings.agent = Default::default();
+            return Ok((harness, None));
+        }
+        let support = self.support(&harness).map_err(|problem| problem.at("[agent]"))?;
+        settings.agent.support = Some(support.id());
+        Ok((harness, Some(support)))
+    }
+
+    fn support(&self, harness: &Harness) -> Result<Harness, Problem> {
+        let Config { real_folder, settings, .. } = self.config;
+        let original =
+            fs::canonicalize(&self.config.harness).map_err(failed("find", &self.config.harness))?;
+        let is_private = |path: &Path| self.private.covers(path);
+        let support = support::snapshot(
+            real_folder,
+            &original,
+            &settings.scope.matcher()?,
+            is_private,
+            &settings.agent,
+        )?;
+        support::check_command(&settings.agent, real_folder, harness, &support)?;
+        private::check_for_keys(&support, settings)?;
+        let names: Vec<_> = support.files().keys().map(|path| path.as_str()).collect();
+        if !names.is_empty() {
+            terminal::note(&format!(
+                "note: beside its harness, the agent can read {}",
+                shorten(&names.join(", "), 400)
+            ));
+        }
+        Ok(support)
+    }
+}
+
+fn every_answer(splits: &Splits<Vec<Task>>) -> Result<Vec<String>, Problem> {
+    let answers = splits.iter().flat_map(|(_, tasks)| tasks).filter_map(Task::answer);
+    let distinct: std::collections::BTreeSet<_> =
+        answers.map(|answer| answer.trim().to_owned()).collect();
+    if distinct.len() > MOST_CHOICES {
+        return Err(Problem::new(
+            format!(
+                "the tasks have {} different answers, and the `choice` scorer takes {MOST_CHOICES}",
+                distinct.len()
+            ),
+            "check `expected` under [tasks], or set another `kind` under [scorer]",
+        ));
+    }
+    Ok(distinct.into_iter().collect())
+}

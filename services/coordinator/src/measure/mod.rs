@@ -1,0 +1,150 @@
+//! Runs that only measure: `eval`, `compare` and `check`.
+
+mod check;
+mod decoy;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use evolve_domain::Problem;
+use evolve_domain::goal::{Evaluation, Goal, Measurement, Sample};
+use evolve_domain::id::{Digest, HarnessId};
+use evolve_domain::message::Interruption;
+use evolve_domain::money::Usd;
+use evolve_domain::rollout::{Outcome, Purpose, Rollout};
+use evolve_domain::run::TestPlan;
+use evolve_domain::score::mean;
+use evolve_domain::task::Split;
+use evolve_domain::trajectory::Ending;
+use evolve_domain::verdict;
+
+use crate::final_test::paired;
+use crate::search::futility;
+use crate::session::Session;
+
+pub async fn measure(session: &Arc<Session>, goal: Goal) -> Result<Measurement, Interruption> {
+    match goal {
+        Goal::Evolve => unreachable!("a search is no measurement"),
+        Goal::Check { sample, decoy } => check::check(session, sample, decoy).await,
+        Goal::Eval { sample, fresh } => {
+            let plan = plan(session, sample, session.original(), 1).await?;
+            Ok(Measurement::Eval(evaluate(session, sample.split, &plan, fresh).await?))
+        }
+        Goal::Compare { sample, rival } => {
+            if let Some(fault) = session.find_fault(session.original(), rival).await? {
+                return Err(fault.at("the second harness").into());
+            }
+            let plan = plan(session, sample, rival, 2).await?;
+            session.begin_stage("comparing");
+            Ok(Measurement::Compare {
+                split: sample.split,
+                result: paired::compare(session, &plan, 0).await?,
+            })
+        }
+    }
+}
+
+/// Chooses the tasks. A look at test tasks is an opening, whatever it is for.
+async fn plan(
+    session: &Session,
+    sample: Sample,
+    finalist: HarnessId,
+    sides: u64,
+) -> Result<TestPlan, Interruption> {
+    let mut tasks = session.splits.get(sample.split).clone();
+    if let Some(most) = sample.most_tasks {
+        tasks.sort_by_cached_key(|task| Digest::of(&(session.settings.search.seed, task)));
+        tasks.truncate(most);
+    }
+    let repeats = if session.settings.agent_is_deterministic() { 1 } else { sample.repeats };
+    let wanted = sides * tasks.len() as u64 * u64::from(repeats);
+    if let Some(cap) = session.settings.budget.rollout_cap().filter(|&cap| cap < wanted) {
+        let message = format!("this takes {wanted} rollouts, and the budget allows {cap}");
+        return Err(Problem::new(
+            message,
+            "raise `rollouts` under [budget], or ask for fewer with --limit",
+        )
+        .into());
+    }
+    let mut plan =
+        TestPlan { finalist, tasks, repeats, opening: 1, inputs: Vec::new(), stop: None };
+    if sample.split != Split::Test {
+        return Ok(plan);
+    }
+
+    let _turn = session.opening.lock().await;
+    if let Some(frozen) = session.store.final_tests(session.run()).await?.pop() {
+        plan = frozen.plan;
+    } else {
+        let openings = session.store.openings().await?;
+        plan.inputs = plan.tasks.iter().map(|task| session.tasks[task].input.id()).collect();
+        plan.opening +=
+            plan.inputs.iter().filter_map(|input| openings.get(input)).max().unwrap_or(&0);
+        session.store.open_test(&session.lease, 0, &plan).await?;
+    }
+    session.update(|status| status.tests_opened = 1);
+    Ok(plan)
+}
+
+async fn evaluate(
+    session: &Session,
+    split: Split,
+    plan: &TestPlan,
+    fresh: bool,
+) -> Result<Evaluation, Interruption> {
+    session.begin_stage(&format!("running the {} tasks", split.as_str()));
+    let purpose = match fresh || split == Split::Test {
+        true => Purpose::Test { run: session.run().clone(), opening: 0 },
+        false => Purpose::Search,
+    };
+    let rollout =
+        |task, repeat| Rollout { harness: plan.finalist, task, purpose: purpose.clone(), repeat };
+    let rollouts: Vec<_> = (0..plan.repeats)
+        .flat_map(|repeat| plan.tasks.iter().map(move |&task| rollout(task, repeat)))
+        .collect();
+    let outcomes = session.rollouts(&rollouts, 0).await?;
+    if outcomes.iter().all(futility::is_mute) {
+        return Err(session.void_mute(&outcomes).await?.into());
+    }
+
+    let mut units = BTreeMap::<_, Vec<f64>>::new();
+    let mut by_task = BTreeMap::<_, Vec<f64>>::new();
+    for (rollout, outcome) in rollouts.iter().zip(&outcomes) {
+        units.entry(session.tasks[&rollout.task].unit).or_default().push(outcome.score.get());
+        by_task.entry(rollout.task).or_default().push(outcome.score.get());
+    }
+    let score = mean(units.values().map(|scores| mean(scores.iter().copied())));
+    let changes =
+        |scores: &Vec<f64>| f64::from(u8::from(scores.iter().any(|score| *score != scores[0])));
+    Ok(Evaluation {
+        split,
+        tasks: plan.tasks.len(),
+        repeats: plan.repeats,
+        score,
+        interval: verdict::score_interval(score, units.len()),
+        metrics: mean_metrics(&outcomes),
+        noise: (plan.repeats > 1).then(|| mean(by_task.values().map(changes))),
+        mishaps: mishaps(&outcomes),
+        usd_per_rollout: outcomes
+            .iter()
+            .map(|outcome| outcome.usd)
+            .sum::<Usd>()
+            .scaled(1.0 / outcomes.len() as f64),
+    })
+}
+
+fn mean_metrics(outcomes: &[Outcome]) -> BTreeMap<String, f64> {
+    let names: BTreeSet<_> = outcomes.iter().flat_map(|outcome| outcome.metrics.keys()).collect();
+    let mean_of = |name: &String| {
+        mean(outcomes.iter().filter_map(|outcome| outcome.metrics.get(name).copied()))
+    };
+    names.into_iter().map(|name| (name.clone(), mean_of(name))).collect()
+}
+
+fn mishaps(outcomes: &[Outcome]) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for outcome in outcomes.iter().filter(|outcome| outcome.ending != Ending::Answered) {
+        *counts.entry(outcome.ending.describe().to_owned()).or_default() += 1;
+    }
+    counts
+}

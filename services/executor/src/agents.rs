@@ -1,0 +1,105 @@
+//! The built-in agent and command agents behind one interface, with no bus and no run.
+
+use std::sync::Arc;
+
+use evolve_domain::Problem;
+use evolve_domain::harness::{FilePath, Files, Harness};
+use evolve_domain::id::HarnessId;
+use evolve_domain::message::{Errand, Interruption};
+use evolve_domain::settings::{AGENT, Setup};
+use evolve_domain::trajectory::Trajectory;
+use evolve_files::{Layout, Workspace};
+use evolve_gateway::Gateway;
+use evolve_model::{Meter, Models};
+use quick_cache::sync::Cache;
+use tokio::sync::OnceCell;
+
+use crate::built_in::BuiltInAgent;
+use crate::{command, syntax};
+
+/// A harness, with all that it runs on.
+pub struct Rig {
+    pub setup: Setup,
+    pub harness: Arc<Harness>,
+    pub support: Option<Arc<Harness>>,
+}
+
+impl Rig {
+    pub(crate) fn workspace(&self, task_files: &Files) -> Result<Workspace, Problem> {
+        let layout = Layout::new(&self.setup.agent, self.support.as_deref(), &self.harness);
+        tokio::task::block_in_place(|| layout.with(task_files).create())
+    }
+}
+
+pub struct Agents {
+    pub(crate) models: Arc<Models>,
+    built_in: Cache<HarnessId, Arc<BuiltInAgent>>,
+    gateway: OnceCell<Gateway>,
+}
+
+impl Agents {
+    pub fn new(models: Arc<Models>) -> Self {
+        Self { models, built_in: Cache::new(16), gateway: OnceCell::new() }
+    }
+
+    pub async fn run(
+        &self,
+        rig: &Rig,
+        errand: &Errand,
+        meter: Arc<dyn Meter>,
+    ) -> Result<Trajectory, Interruption> {
+        match rig.setup.agent.command() {
+            Some(program) => command::run(self, rig, &program, errand, meter).await,
+            None => self.built_in(rig).await?.run(rig, errand, &self.models, &*meter).await,
+        }
+    }
+
+    /// Finds what can be found wrong with the user's own harness and set-up without spending anything.
+    pub async fn probe(&self, rig: &Rig) -> Result<(), Interruption> {
+        let permissions = self.models.permissions();
+        if let Some(runner) = &rig.setup.runner {
+            let command = runner.command();
+            let found =
+                permissions.allow_command(&command).and_then(|()| evolve_sandbox::find(&command));
+            found.map_err(|problem| problem.at("[runner]"))?;
+        } else if let Some(program) = rig.setup.agent.command() {
+            let found = permissions.allow_command(&program).and_then(|()| command::find(&program));
+            found.map_err(|problem| problem.at("[agent]"))?;
+        }
+        self.models.connect(AGENT, &rig.setup.model).await?.probe().await?;
+        self.find_fault(rig, &[]).await?.map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    /// Why the harness cannot work on any task, if that can be seen without a model. The problem
+    /// names the file, and the line where there is one.
+    pub async fn find_fault(
+        &self,
+        rig: &Rig,
+        edited: &[FilePath],
+    ) -> Result<Option<Problem>, Interruption> {
+        if let Some(fault) = syntax::find_fault(rig, edited, self.models.permissions()).await? {
+            return Ok(Some(fault));
+        }
+        if rig.setup.runner.is_some() || rig.setup.agent.command.is_some() {
+            return Ok(None);
+        }
+        match self.built_in(rig).await {
+            Ok(agent) => agent.find_fault(rig, &self.models).await,
+            Err(fault) => Ok(Some(fault)),
+        }
+    }
+
+    async fn built_in(&self, rig: &Rig) -> Result<Arc<BuiltInAgent>, Problem> {
+        let load = async { BuiltInAgent::load(&rig.harness).map(Arc::new) };
+        self.built_in.get_or_insert_async(&rig.harness.id(), load).await
+    }
+
+    pub(crate) async fn gateway(&self) -> Result<&Gateway, Problem> {
+        self.gateway.get_or_try_init(Gateway::start).await.map_err(|error| {
+            Problem::new(
+                format!("the gateway cannot listen: {error}"),
+                "check that the executor may use loopback",
+            )
+        })
+    }
+}

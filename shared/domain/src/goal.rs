@@ -1,0 +1,100 @@
+//! What a run is for, and the results of those that only measure.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::id::HarnessId;
+use crate::money::Usd;
+use crate::run::TestResult;
+use crate::score::Metrics;
+use crate::task::Split;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Goal {
+    /// Search for a better harness, and test it.
+    Evolve,
+    /// Try each part once, and measure the baseline and its noise.
+    Check {
+        sample: Sample,
+        /// The harness with every text replaced, which the user's program should notice.
+        decoy: Option<HarnessId>,
+    },
+    Eval {
+        sample: Sample,
+        /// Whether stored rollouts are passed over.
+        fresh: bool,
+    },
+    Compare {
+        sample: Sample,
+        rival: HarnessId,
+    },
+}
+
+impl Goal {
+    /// The command that starts such a run.
+    pub fn command(&self) -> &'static str {
+        match self {
+            Self::Evolve => "run",
+            Self::Check { .. } => "check",
+            Self::Eval { .. } => "eval",
+            Self::Compare { .. } => "compare",
+        }
+    }
+
+    pub fn sample(&self) -> Option<&Sample> {
+        match self {
+            Self::Evolve => None,
+            Self::Check { sample, .. }
+            | Self::Eval { sample, .. }
+            | Self::Compare { sample, .. } => Some(sample),
+        }
+    }
+}
+
+/// Which tasks a measurement runs, and how often.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub split: Split,
+    /// A seeded choice of so many, if the split has more.
+    pub most_tasks: Option<usize>,
+    pub repeats: u32,
+}
+
+/// One harness's score.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evaluation {
+    pub split: Split,
+    pub tasks: usize,
+    pub repeats: u32,
+    pub score: f64,
+    pub interval: [f64; 2],
+    pub metrics: Metrics,
+    /// The share of tasks whose score changed between repeats, if there were any.
+    pub noise: Option<f64>,
+    /// How many rollouts ended in each way but with an answer.
+    pub mishaps: BTreeMap<String, usize>,
+    /// With its scoring.
+    pub usd_per_rollout: Usd,
+}
+
+/// What a run that is yet to start can expect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forecast {
+    /// `None` if no test is to come.
+    pub detectable_gain: Option<f64>,
+    /// With its diagnoses and its review. `None` if there was no failure to try one on.
+    pub usd_per_proposal: Option<Usd>,
+    pub seconds_per_proposal: Option<f64>,
+    /// With the model's slots as full as they were.
+    pub seconds_per_rollout: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measurement {
+    Check { baseline: Evaluation, forecast: Forecast },
+    Eval(Evaluation),
+    Compare { split: Split, result: TestResult },
+}

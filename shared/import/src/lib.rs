@@ -1,0 +1,1 @@
+//! Turns logged conversations into tasks to review.

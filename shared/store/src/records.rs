@@ -1,0 +1,66 @@
+//! Which rollouts a run has used.
+
+use evolve_domain::id::{JobKey, RolloutKey, RunId};
+use evolve_domain::message::Scored;
+use evolve_domain::rollout::RolloutRecord;
+
+use crate::statement::{id, json, sql};
+use crate::{Result, Store};
+
+impl Store {
+    /// Each comes with the address of its score.
+    pub async fn note_rollouts(
+        &self,
+        run: &RunId,
+        rollouts: &[(RolloutKey, JobKey)],
+    ) -> Result<()> {
+        let insert = |(rollout, score): &(RolloutKey, JobKey)| {
+            sql("INSERT INTO run_rollouts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+                .text(run)
+                .text(rollout)
+                .text(score)
+        };
+        self.writer.write(rollouts.iter().map(insert).collect()).await
+    }
+
+    /// Those that are scored, in the order of their keys.
+    pub async fn rollout_records(
+        &self,
+        run: &RunId,
+        after: Option<RolloutKey>,
+        with_test: bool,
+        most: u32,
+    ) -> Result<Vec<RolloutRecord>> {
+        let select = sql(
+            "SELECT used.id, trajectories.rollout, tasks.split, tasks.body, trajectories.body, scores.body \
+            FROM run_rollouts used \
+            JOIN trajectories ON trajectories.id = used.id \
+            JOIN scores ON scores.id = used.score \
+            JOIN tasks ON tasks.run = used.run AND tasks.id = trajectories.task \
+            WHERE used.run = $1 AND used.id > $2 AND (tasks.split <> 'test' OR $3 = 1) \
+            ORDER BY used.id LIMIT $4",
+        );
+        let after = after.map(|key| key.to_string()).unwrap_or_default();
+        let rows = self.rows(select.text(run).text(after).integer(with_test).integer(most)).await?;
+        let record = |row| {
+            Ok(RolloutRecord {
+                key: id(row, 0)?,
+                rollout: json(row, 1)?,
+                split: id(row, 2)?,
+                task: json(row, 3)?,
+                trajectory: json(row, 4)?,
+                score: json::<Scored>(row, 5)?.score,
+            })
+        };
+        rows.iter().map(record).collect()
+    }
+
+    /// Voids rollouts whose fault lay outside the harness, so that no later run is answered from them.
+    pub async fn forget_rollouts(&self, rollouts: &[RolloutKey]) -> Result<()> {
+        let delete = |key: &RolloutKey| {
+            ["DELETE FROM scores WHERE trajectory = $1", "DELETE FROM trajectories WHERE id = $1"]
+                .map(|statement| sql(statement).text(key))
+        };
+        self.writer.write(rollouts.iter().flat_map(delete).collect()).await
+    }
+}
