@@ -1,15 +1,10 @@
-//! Trajectories in Harbor's Agent Trajectory Interchange Format.
+//! Trajectories in Harbor's Agent Trajectory Interchange Format (ATIF).
+//!
+//! The format refuses keys that it does not know, so all that it has no place for goes in `extra`.
 
-use evolve_domain::score::Score;
-use evolve_domain::trajectory::{Step, Trajectory};
-use serde_json::Value;
+mod document;
+mod read;
+mod write;
 
-/// One ATIF document. `extra` is an object of facts that the format has no place for.
-pub fn write(_id: &str, _trajectory: &Trajectory, _score: Option<&Score>, _extra: Value) -> Value {
-    unimplemented!()
-}
-
-/// The steps of a document. The error says where it is not ATIF.
-pub fn read(_document: &Value) -> Result<Vec<Step>, String> {
-    unimplemented!()
-}
+pub use self::read::read;
+pub use self::write::write;
