@@ -59,3 +59,21 @@ pub fn is_blank(value: &Value) -> bool {
 pub fn as_text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
 }
+
+/// The items of a list. A cell holds one as JSON, as Python prints it, or with one on each line.
+pub fn items(value: &Value) -> Vec<Value> {
+    let mut items = match value {
+        Value::Array(items) => items.clone(),
+        Value::String(text) => match serde_json::from_str(text) {
+            Ok(Value::Array(items)) => items,
+            Ok(object @ Value::Object(_)) => vec![object],
+            _ => {
+                let listed = text.starts_with("['").then(|| serde_saphyr::from_str(text).ok());
+                listed.flatten().unwrap_or_else(|| text.lines().map(Value::from).collect())
+            }
+        },
+        other => vec![other.clone()],
+    };
+    items.retain(|item| !is_blank(item));
+    items
+}

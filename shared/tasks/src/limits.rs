@@ -27,6 +27,23 @@ pub const TASK_BYTES: Limit = Limit {
     remedy: "shorten the task or remove it",
 };
 
+const FEWER_FILES: &str = "attach less; `link` under [agent] shares a large folder with every task";
+
+pub const ATTACHED_FILES: Limit =
+    Limit { most: 2_000, excess: "more than 2,000 files in one task", remedy: FEWER_FILES };
+
+pub const ATTACHED_BYTES: Limit = Limit {
+    most: 32 << 20,
+    excess: "more than 32 MiB of files and images in one task",
+    remedy: FEWER_FILES,
+};
+
+pub const ALL_ATTACHED_BYTES: Limit = Limit {
+    most: 512 << 20,
+    excess: "more than 512 MiB of files and images in all, counting each task's own copy",
+    remedy: FEWER_FILES,
+};
+
 /// Half of what serde_json reads, since a task travels inside other messages.
 pub const DEPTH: Limit = Limit {
     most: 64,

@@ -11,6 +11,7 @@ use super::{Entry, Key, Lock};
 
 const VERSION: &str = "1";
 const UNKNOWN_ROW: &str = "-";
+const SPENT: &str = "spent";
 const PREAMBLE: &str = "\
 # Written by harness-evolve. Commit this file: it keeps test tasks held out from run to run.
 # Each line is the hashes of an input and its row, its split, and how many final tests have used it.
@@ -55,7 +56,7 @@ impl Lock {
             lock.add_line(line).map_err(|problem| problem.at(place(number)))?;
         }
         // One side of a merge may have opened tasks that the other gave new inputs.
-        lock.spread_openings();
+        lock.spread_uses();
         Ok(lock)
     }
 
@@ -63,8 +64,8 @@ impl Lock {
     fn add_line(&mut self, line: &str) -> Result<(), Problem> {
         let (key, new) = parse_entry(line).ok_or_else(|| damaged(line))?;
         let entry = self.entries.entry(key).or_insert(new);
-        entry.openings = entry.openings.max(new.openings);
-        if entry.split == new.split {
+        entry.absorb(new);
+        if entry.split == new.split || entry.is_spent {
             return Ok(());
         }
         let [earlier, later] = [entry.split.min(new.split), entry.split.max(new.split)];
@@ -81,9 +82,10 @@ impl Lock {
 impl fmt::Display for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{PREAMBLE}version {VERSION}")?;
-        self.entries.iter().try_for_each(|(Key { input, row }, Entry { split, openings })| {
+        self.entries.iter().try_for_each(|(Key { input, row }, entry)| {
             let row: &dyn fmt::Display = row.as_ref().map_or(&UNKNOWN_ROW, |row| row);
-            writeln!(f, "{input} {row} {} {openings}", split.as_str())
+            let split = if entry.is_spent { SPENT } else { entry.split.as_str() };
+            writeln!(f, "{input} {row} {split} {}", entry.openings)
         })
     }
 }
@@ -104,11 +106,14 @@ fn parse_entry(line: &str) -> Option<(Key, Entry)> {
     let [input, row, split, openings] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
-    let split = Split::ALL.into_iter().find(|known| known.as_str() == split)?;
+    let entry = match split {
+        SPENT => Entry::SPENT,
+        _ => Entry::new(Split::ALL.into_iter().find(|known| known.as_str() == split)?, 0),
+    };
     let row = if row == UNKNOWN_ROW { None } else { Some(row.parse().ok()?) };
     Some((
         Key { input: input.parse().ok()?, row },
-        Entry { split, openings: openings.parse().ok()? },
+        Entry { openings: openings.parse().ok()?, ..entry },
     ))
 }
 

@@ -35,6 +35,25 @@ impl Key {
 struct Entry {
     split: Split,
     openings: u32,
+    /// Used with `test = "none"`. It then stays in train, whatever the task files say.
+    is_spent: bool,
+}
+
+impl Entry {
+    fn new(split: Split, openings: u32) -> Self {
+        Self { split, openings, is_spent: false }
+    }
+
+    const SPENT: Self = Self { split: Split::Train, openings: 0, is_spent: true };
+
+    /// Takes on the uses of another form of the same task.
+    fn absorb(&mut self, other: Self) {
+        self.openings = self.openings.max(other.openings);
+        self.is_spent |= other.is_spent;
+        if self.is_spent {
+            self.split = Split::Train;
+        }
+    }
 }
 
 impl Lock {
@@ -50,10 +69,10 @@ impl Lock {
             let rowless = Key { input, row: None };
             match self.entries.range_mut(rowless..).next().filter(|(key, _)| key.input == input) {
                 Some((_, entry)) => entry.openings = entry.openings.max(openings),
-                None => _ = self.entries.insert(rowless, Entry { split: Split::Test, openings }),
+                None => _ = self.entries.insert(rowless, Entry::new(Split::Test, openings)),
             }
         }
-        self.spread_openings();
+        self.spread_uses();
     }
 
     pub(crate) fn splits(&self) -> KnownSplits {
@@ -62,21 +81,33 @@ impl Lock {
 
     pub(crate) fn remember(&mut self, tasks: impl IntoIterator<Item = (Key, Split)>) {
         for (key, split) in tasks {
-            self.entries.entry(key).or_insert(Entry { split, openings: 0 }).split = split;
+            self.entries.entry(key).or_insert(Entry::new(split, 0)).split = split;
         }
-        self.spread_openings();
+        self.spread_uses();
+    }
+
+    pub(crate) fn spent(&self) -> KnownSplits {
+        let spent = self.entries.iter().filter(|(_, entry)| entry.is_spent);
+        spent.map(|(&key, entry)| (key, entry.split)).collect()
+    }
+
+    pub(crate) fn spend(&mut self, tasks: impl IntoIterator<Item = Key>) {
+        for key in tasks {
+            self.entries.entry(key).or_insert(Entry::SPENT).absorb(Entry::SPENT);
+        }
+        self.spread_uses();
     }
 
     /// Moves the earlier forms of these tasks to where the tasks are now.
     pub(crate) fn overrule(&mut self, now: &KnownSplits) {
-        for (&key, entry) in &mut self.entries {
+        for (&key, entry) in self.entries.iter_mut().filter(|(_, entry)| !entry.is_spent) {
             entry.split = now.most_seen(key).unwrap_or(entry.split);
         }
     }
 
-    /// Entries that share an input or a row, directly or through others, get their largest count.
-    fn spread_openings(&mut self) {
-        if self.entries.values().all(|entry| entry.openings == 0) {
+    /// Entries that share an input or a row, directly or through others, share their uses.
+    fn spread_uses(&mut self) {
+        if self.entries.values().all(|entry| entry.openings == 0 && !entry.is_spent) {
             return;
         }
         let mut sets = DisjointSets::new(self.entries.len());
@@ -87,13 +118,12 @@ impl Lock {
                 sets.unite(at, *rows.entry(row).or_insert(at));
             }
         }
-        let mut largest = vec![0; self.entries.len()];
+        let mut uses = vec![Entry::new(Split::Test, 0); self.entries.len()];
         for (at, entry) in self.entries.values().enumerate() {
-            let count = &mut largest[sets.root(at)];
-            *count = entry.openings.max(*count);
+            uses[sets.root(at)].absorb(*entry);
         }
         for (at, entry) in self.entries.values_mut().enumerate() {
-            entry.openings = largest[sets.root(at)];
+            entry.absorb(uses[sets.root(at)]);
         }
     }
 }

@@ -4,6 +4,8 @@ use evolve_domain::Problem;
 use serde_json::Value;
 
 use super::Row;
+use super::table::is_wanted;
+use crate::conversation::is_conversation;
 use crate::field;
 use crate::wording::{IN_SETTINGS, listed, quoted};
 
@@ -49,6 +51,10 @@ fn find_list<'a>(
     let Value::Object(fields) = document else { return Ok(document.as_array()) };
     let mut lists = field::leaves(fields);
     lists.retain(|(_, value)| value.get(0).is_some_and(Value::is_object));
+    // A task that is alone in its file may hold a list of messages.
+    lists.retain(|(path, value)| {
+        !(is_wanted(path, wanted) && value.as_array().is_some_and(|items| is_conversation(items)))
+    });
 
     let complaint = match list {
         Some(path) => match field::find(fields, path) {

@@ -16,7 +16,7 @@ use std::path::Path;
 use evolve_domain::Problem;
 use evolve_domain::problem::closest;
 
-use crate::field::Fields;
+use crate::field::{self, Fields};
 use crate::wording::IN_SETTINGS;
 use crate::{TaskSettings, limits};
 
@@ -31,6 +31,18 @@ pub struct Rows {
     pub rows: Vec<Row>,
     /// What this format's users call a field.
     pub noun: &'static str,
+    /// Whether the file has the form of a skill's `evals/evals.json`.
+    pub is_skill_evals: bool,
+}
+
+impl Rows {
+    pub fn has(&self, name: &str) -> bool {
+        self.rows.iter().any(|row| field::find(&row.fields, name).is_some())
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.noun == "column"
+    }
 }
 
 enum Format {
@@ -52,6 +64,7 @@ pub fn rows(
     let (path, list) = (&folder.join(path), settings.list.as_deref());
     let format = format_of(path, file)?;
     let bytes = contents(path, file)?;
+    let mut is_skill_evals = false;
     let rows = match format {
         Format::Delimited { usual_separator } => {
             delimited::rows(file, &decode::text(file, bytes)?, usual_separator, wanted, notes)?
@@ -59,7 +72,9 @@ pub fn rows(
         Format::Workbook => workbook::rows(file, &bytes, settings.sheet.as_deref(), wanted, notes)?,
         Format::Json => {
             let documents = json::documents(file, &decode::text(file, bytes)?)?;
-            document::rows(file, documents, list, wanted)?
+            is_skill_evals = list.is_none_or(|list| list == "evals")
+                && matches!(&documents[..], [only] if only.value["evals"][0]["prompt"].is_string());
+            document::rows(file, documents, list.or(is_skill_evals.then_some("evals")), wanted)?
         }
         Format::Yaml => {
             let documents = yaml::documents(file, &decode::text(file, bytes)?)?;
@@ -70,7 +85,7 @@ pub fn rows(
         return Err(Problem::new(format!("{file} holds no tasks"), "add one row for each task"));
     }
     let is_table = matches!(format, Format::Delimited { .. } | Format::Workbook);
-    Ok(Rows { rows, noun: if is_table { "column" } else { "field" } })
+    Ok(Rows { rows, noun: if is_table { "column" } else { "field" }, is_skill_evals })
 }
 
 fn format_of(path: &Path, file: &str) -> Result<Format, Problem> {

@@ -1,19 +1,22 @@
 //! From rows to tasks.
 
-mod messages;
+mod checks;
+mod extras;
+mod notes;
 mod suggest;
 mod template;
 
-use std::collections::HashMap;
-
-use evolve_domain::task::{Input, Speaker, Task};
+use evolve_domain::harness::Files;
+use evolve_domain::task::{Input, Message, Speaker, Task};
 use evolve_domain::{Problem, text};
 use serde_json::Value;
 
+use crate::attachments::{Attachments, Disk, Origin};
 use crate::field::{self, Fields};
 use crate::read::{Row, Rows};
-use crate::wording::{IN_SETTINGS, count, quoted};
-use crate::{TaskSettings, limits};
+use crate::wording::{IN_SETTINGS, quoted};
+use crate::{TaskSettings, conversation, limits};
+use extras::Extras;
 use template::Template;
 
 /// A task that has no split yet.
@@ -31,6 +34,8 @@ pub struct Recipe<'a> {
     expected_is_named: bool,
     needs_expected: bool,
     group: Option<&'a str>,
+    extras: Extras<'a>,
+    is_table: bool,
 }
 
 enum InputSource<'a> {
@@ -38,122 +43,110 @@ enum InputSource<'a> {
     Template(Box<Template<'a>>),
 }
 
+impl<'a> InputSource<'a> {
+    fn new(settings: &'a TaskSettings, default: &'a str) -> Result<Self, Problem> {
+        match (settings.input.as_deref(), settings.template.as_deref()) {
+            (name, None) => Ok(Self::Field(name.unwrap_or(default))),
+            (None, Some(source)) => Ok(Self::Template(Box::new(Template::new(source)?))),
+            (Some(_), Some(_)) => Err(Problem::new(
+                "[tasks] has both `input` and `template`",
+                format!("remove one of them {IN_SETTINGS}"),
+            )),
+        }
+    }
+}
+
+/// The fields by which a table's header, or a document's list of tasks, is found.
+pub fn wanted_fields(settings: &TaskSettings) -> Result<Vec<String>, Problem> {
+    let input = InputSource::new(settings, "input")?;
+    let mut names = match &input {
+        InputSource::Field(name) => vec![*name],
+        InputSource::Template(template) => template.variables().collect(),
+    };
+    names.push(settings.expected.as_deref().unwrap_or("expected"));
+    for name in settings.named_fields() {
+        names.extend((!names.contains(&name)).then_some(name));
+    }
+    Ok(names.into_iter().map(str::to_owned).collect())
+}
+
 impl<'a> Recipe<'a> {
-    pub fn new(settings: &'a TaskSettings, needs_expected: bool) -> Result<Self, Problem> {
-        let input = match (settings.input.as_deref(), settings.template.as_deref()) {
-            (name, None) => InputSource::Field(name.unwrap_or("input")),
-            (None, Some(source)) => InputSource::Template(Box::new(Template::new(source)?)),
-            (Some(_), Some(_)) => {
-                return Err(Problem::new(
-                    "[tasks] has both `input` and `template`",
-                    format!("remove one of them {IN_SETTINGS}"),
-                ));
-            }
-        };
+    pub fn new(
+        settings: &'a TaskSettings,
+        rows: &Rows,
+        needs_expected: bool,
+    ) -> Result<Self, Problem> {
         Ok(Self {
-            input,
+            input: InputSource::new(
+                settings,
+                if rows.is_skill_evals { "prompt" } else { "input" },
+            )?,
             expected: settings.expected.as_deref().unwrap_or("expected"),
             expected_is_named: settings.expected.is_some(),
             needs_expected,
             group: settings.group.as_deref(),
+            extras: Extras::new(settings, rows),
+            is_table: rows.is_table(),
         })
-    }
-
-    pub fn wanted_fields(&self) -> Vec<&str> {
-        let mut names = match &self.input {
-            InputSource::Field(name) => vec![*name],
-            InputSource::Template(template) => template.variables().collect(),
-        };
-        names.push(self.expected);
-        names.extend(self.group);
-        names
     }
 
     pub fn tasks(
         &self,
-        file: &str,
         rows: Rows,
+        disk: &mut Disk,
+        origin: &Origin,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Unsplit>, Problem> {
-        self.check_fields_exist(file, &rows)?;
-        self.check_answer_is_not_input(file, &rows)?;
-        let tasks = rows.rows.into_iter().map(|row| self.task(row)).collect::<Result<_, _>>()?;
-        let tasks = without_repeats(tasks, notes);
-        if let Some(name) = self.group {
-            let what = format!("no {}, and so no group", quoted(name));
-            notes.extend(note_on(&tasks, &what, |one| one.group.is_none()));
-        }
-        let what = "an input that ends with an assistant message, which may give the answer away";
-        notes.extend(note_on(&tasks, what, |one| {
-            one.task.input.messages.last().is_some_and(|last| last.speaker == Speaker::Assistant)
-        }));
-        let what = "an answer too large to keep every digit, unless it is put in quotes";
-        notes.extend(note_on(&tasks, what, |one| {
-            let number = one.task.expected.as_ref().filter(|answer| answer.is_f64());
-            number.and_then(Value::as_f64).is_some_and(|number| number.abs() >= i64::MAX as f64)
-        }));
+        let tasks = rows.rows.into_iter().map(|row| self.task(row, Attachments::new(disk, origin)));
+        let tasks = notes::without_repeats(tasks.collect::<Result<_, _>>()?, notes);
+        notes::oddities(&tasks, self.group, notes);
         Ok(tasks)
     }
 
-    fn check_fields_exist(&self, file: &str, rows: &Rows) -> Result<(), Problem> {
-        let input = match self.input {
-            InputSource::Field(name) => Some(name),
-            InputSource::Template(_) => None,
-        };
-        let expected = (self.needs_expected || self.expected_is_named).then_some(self.expected);
-        for (key, name) in [("input", input), ("expected", expected), ("group", self.group)] {
-            if let Some(name) = name
-                && !rows.rows.iter().any(|row| field::find(&row.fields, name).is_some())
-            {
-                return Err(suggest::missing_field(file, rows, key, name, &self.wanted_fields()));
-            }
-        }
-        Ok(())
-    }
-
-    /// Compares what the names find, since one field can be spelled in several ways.
-    fn check_answer_is_not_input(&self, file: &str, rows: &Rows) -> Result<(), Problem> {
-        let InputSource::Field(name) = self.input else { return Ok(()) };
-        let found = rows.rows.iter().find_map(|Row { fields, .. }| {
-            field::find(fields, name).zip(field::find(fields, self.expected))
-        });
-        if !found.is_some_and(|(input, answer)| std::ptr::eq(input, answer)) {
-            return Ok(());
-        }
-        let (noun, name) = (rows.noun, quoted(name));
-        Err(Problem::new(
-            format!(
-                "{file}: `input` and `expected` both name the {noun} {name}, so the agent would \
-                 be given the answer"
-            ),
-            format!("set one of them to another {noun} {IN_SETTINGS}"),
-        ))
-    }
-
-    fn task(&self, Row { place, mut fields }: Row) -> Result<Unsplit, Problem> {
+    fn task(&self, row: Row, attachments: Attachments) -> Result<Unsplit, Problem> {
+        let Row { place, mut fields } = row;
         let here = |problem: Problem| problem.at(&place);
         // A task's id covers its fields, and should outlive a change in the order of columns.
         fields.sort_keys();
         limits::TASK_BYTES.check(json_size(&fields)).map_err(here)?;
-        let input = self.input(&fields).map_err(here)?;
+        let messages = self.messages(&fields).map_err(here)?;
+        let mut input = Input { messages, files: Files::new() };
+        let grading = self.extras.apply(&fields, &mut input, attachments).map_err(here)?;
+        if let InputSource::Field(name) = self.input
+            && input.text().trim().is_empty()
+        {
+            return Err(here(unfilled("input", name)));
+        }
         let expected = filled(&fields, self.expected).map(without_padding);
         if expected.is_none() && self.needs_expected {
             return Err(here(unfilled("answer", self.expected)));
         }
         let group = self.group.and_then(|name| filled(&fields, name));
         let group = group.map(|value| text::fold(&field::as_text(value)));
-        Ok(Unsplit { task: Task::new(place, input, expected, fields), group })
+        Ok(Unsplit { task: Task::new(place, input, expected, fields).with_grading(grading), group })
     }
 
-    fn input(&self, fields: &Fields) -> Result<Input, Problem> {
-        match &self.input {
-            InputSource::Template(template) => template.render(fields).map(Input::from_text),
-            InputSource::Field(name) => {
-                let input = filled(fields, name).map(messages::input).transpose()?;
-                let has_content = |input: &Input| !input.text().trim().is_empty();
-                input.filter(has_content).ok_or_else(|| unfilled("input", name))
+    fn messages(&self, fields: &Fields) -> Result<Vec<Message>, Problem> {
+        let value = match &self.input {
+            InputSource::Field(name) => filled(fields, name),
+            InputSource::Template(template) => {
+                return Ok(vec![Message::new(Speaker::User, template.render(fields)?)]);
             }
+        };
+        // A cell can hold a conversation only as JSON text.
+        let cell = value.and_then(Value::as_str).filter(|_| self.is_table);
+        let in_cell = cell.and_then(|cell| serde_json::from_str::<Vec<Value>>(cell).ok());
+        let items = in_cell.as_ref().or(value.and_then(Value::as_array));
+        if let Some(items) = items.filter(|items| conversation::is_conversation(items)) {
+            let mut messages = conversation::read(items)?;
+            return conversation::pair_tool_calls(&mut messages).map(|()| messages);
         }
+        Ok(match value {
+            None => Vec::new(),
+            Some(Value::Array(items)) if items.is_empty() => Vec::new(),
+            Some(Value::Object(fields)) if fields.is_empty() => Vec::new(),
+            Some(other) => vec![Message::new(Speaker::User, field::as_text(other))],
+        })
     }
 }
 
@@ -176,25 +169,4 @@ fn unfilled(what: &str, name: &str) -> Problem {
 
 fn json_size(fields: &Fields) -> usize {
     serde_json::to_vec(fields).expect("JSON values serialize").len()
-}
-
-fn without_repeats(mut tasks: Vec<Unsplit>, notes: &mut Vec<String>) -> Vec<Unsplit> {
-    let (mut first_places, mut example, rows) = (HashMap::new(), None, tasks.len());
-    tasks.retain(|Unsplit { task, .. }| {
-        let Some(first) = first_places.get(&task.id) else {
-            first_places.insert(task.id, task.place.clone());
-            return true;
-        };
-        example.get_or_insert_with(|| format!("{} repeats {first}", task.place));
-        false
-    });
-    let dropped = count(rows - tasks.len(), "repeated row");
-    notes.extend(example.map(|example| format!("left out {dropped} ({example})")));
-    tasks
-}
-
-fn note_on(tasks: &[Unsplit], what: &str, applies: impl Fn(&&Unsplit) -> bool) -> Option<String> {
-    let mut found = tasks.iter().filter(applies);
-    let first = &found.next()?.task.place;
-    Some(format!("found {} with {what} (first: {first})", count(found.count() + 1, "task")))
 }

@@ -22,7 +22,7 @@ pub fn missing_field(file: &str, rows: &Rows, key: &str, name: &str, taken: &[&s
     let known = listed(free.iter().map(|(path, _)| path));
     free.retain(|(path, _)| !taken.iter().any(|name| loose(name) == loose(path)));
     let hint = match likely(key, name, &free) {
-        Some(sentence) if text::words(sentence).len() > LONGEST_NAME && noun == "column" => {
+        Some(sentence) if text::words(sentence).len() > LONGEST_NAME && rows.is_table() => {
             format!("add a header such as `input,expected`, or set `{key}` {IN_SETTINGS}")
         }
         Some(path) => format!("set `{key} = {:?}` {IN_SETTINGS}", text::shorten(path, 60)),

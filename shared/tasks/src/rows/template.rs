@@ -22,20 +22,21 @@ pub struct Template<'a> {
 
 impl<'a> Template<'a> {
     pub fn new(source: &'a str) -> Result<Self, Problem> {
-        let hint = format!("write fields like `{{{{ question }}}}` in `template` {IN_SETTINGS}");
-        let invalid = |error| Problem::new(format!("`template` is invalid: {error}"), &hint);
+        let invalid = |error| misuse(&format!("is invalid: {error}"));
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.add_template(NAME, source).map_err(invalid)?;
         let used = environment.get_template(NAME).map_err(invalid)?.undeclared_variables(false);
-        if used.is_empty() {
-            return Err(Problem::new(
-                "`template` uses no field, so all inputs would be alike",
-                hint,
-            ));
-        }
         Ok(Self { environment, variables: used.into_iter().collect() })
+    }
+
+    /// For tasks that have no files or images to tell them apart.
+    pub fn check_it_varies(&self) -> Result<(), Problem> {
+        match self.variables.is_empty() {
+            true => Err(misuse("uses no field, so all inputs would be alike")),
+            false => Ok(()),
+        }
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
@@ -45,8 +46,10 @@ impl<'a> Template<'a> {
     pub fn render(&self, fields: &Fields) -> Result<String, Problem> {
         let context: BTreeMap<_, _> =
             self.variables().filter_map(|name| Some((name, value_of(fields, name)?))).collect();
-        let all_blank =
-            context.values().all(|value| value.as_str().is_some_and(|text| text.trim().is_empty()));
+        let all_blank = !self.variables.is_empty()
+            && context
+                .values()
+                .all(|value| value.as_str().is_some_and(|text| text.trim().is_empty()));
         let text = self
             .environment
             .get_template(NAME)
@@ -82,6 +85,13 @@ impl<'a> Template<'a> {
         };
         Problem::new(format!("{complaint}\nthe row has {}", listed(fields.keys())), hint)
     }
+}
+
+fn misuse(complaint: &str) -> Problem {
+    Problem::new(
+        format!("`template` {complaint}"),
+        format!("write fields like `{{{{ question }}}}` in `template` {IN_SETTINGS}"),
+    )
 }
 
 fn value_of(fields: &Fields, name: &str) -> Option<Value> {

@@ -6,7 +6,7 @@ use evolve_domain::Problem;
 use evolve_domain::task::{Split, Splits, Task};
 
 use super::units::{self, Member, Shared};
-use super::{fewest_units, in_hash_order, note_if_all_new};
+use super::{OR_NO_TEST, fewest_units, in_hash_order, note_if_all_new};
 use crate::lock::{KnownSplits, Lock};
 use crate::rows::Unsplit;
 use crate::wording::{count, quoted};
@@ -16,21 +16,44 @@ pub fn accept(
     lock: &mut Lock,
     notes: &mut Vec<String>,
 ) -> Result<Splits<Vec<Task>>, Problem> {
-    let files = Split::ALL.into_iter().zip([files.train, files.validation, files.test]);
-    let (splits, mut members): (Vec<Split>, Vec<Member>) = files
-        .flat_map(|(split, tasks)| tasks.into_iter().map(move |task| (split, task.into())))
-        .unzip();
-    check_overlap(&splits, &members)?;
-    units::join(&mut members, notes);
-    let known = lock.splits();
-    notes.extend(note_if_all_new(&members, &known));
-    let placed: Vec<_> = splits.into_iter().zip(members).collect();
+    let (placed, known) = (place(files, notes)?, lock.splits());
+    notes.extend(note_if_all_new(placed.iter().map(|(_, member)| member), &known));
+    check_none_is_spent(&placed, &lock.spent())?;
     check_test_size(&placed)?;
     notes.extend(moves(&placed, &known));
     let now = placed.iter().map(|(split, member)| (member.key, *split));
     lock.overrule(&now.clone().collect());
     lock.remember(now);
     Ok(in_hash_order(placed))
+}
+
+/// Each task in the split of its file, and in its unit.
+pub fn place(
+    files: Splits<Vec<Unsplit>>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<(Split, Member)>, Problem> {
+    let files = Split::ALL.into_iter().zip([files.train, files.validation, files.test]);
+    let (splits, mut members): (Vec<Split>, Vec<Member>) = files
+        .flat_map(|(split, tasks)| tasks.into_iter().map(move |task| (split, task.into())))
+        .unzip();
+    check_overlap(&splits, &members)?;
+    units::join(&mut members, notes);
+    Ok(splits.into_iter().zip(members).collect())
+}
+
+fn check_none_is_spent(placed: &[(Split, Member)], spent: &KnownSplits) -> Result<(), Problem> {
+    let mut found = placed
+        .iter()
+        .filter(|(split, member)| *split == Split::Test && spent.own(member.key).is_some());
+    let Some((_, first)) = found.next() else { return Ok(()) };
+    Err(Problem::new(
+        format!(
+            "the `test` file has {} that `test = \"none\"` has spent (first: {})",
+            count(found.count() + 1, "task"),
+            first.task.place
+        ),
+        "move each to the `train` file: a task that a search may have seen proves nothing",
+    ))
 }
 
 fn check_overlap(splits: &[Split], members: &[Member]) -> Result<(), Problem> {
@@ -74,7 +97,7 @@ fn check_test_size(placed: &[(Split, Member)]) -> Result<(), Problem> {
              duplicates, and tasks of one group, count as one",
             count(units, "independent task"),
         ),
-        format!("add at least {} to it", count(fewest - units, "more task")),
+        format!("add at least {} to it, {OR_NO_TEST}", count(fewest - units, "more task")),
     ))
 }
 

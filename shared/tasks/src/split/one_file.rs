@@ -9,7 +9,7 @@ use evolve_domain::verdict::FEWEST_UNITS;
 
 use super::shares::{self, Unit};
 use super::units::{self, Member};
-use super::{fewest_units, in_hash_order, note_if_all_new};
+use super::{OR_NO_TEST, fewest_units, in_hash_order, note_if_all_new};
 use crate::Lock;
 use crate::rows::Unsplit;
 use crate::wording::count;
@@ -90,5 +90,5 @@ fn too_few(units: &[Unit], missing: usize) -> Problem {
     if units.len() + missing > fewest {
         message += "\nevolve.lock keeps the tasks that it knows in their splits";
     }
-    Problem::new(message, format!("add at least {}", count(missing, "new task")))
+    Problem::new(message, format!("add at least {}, {OR_NO_TEST}", count(missing, "new task")))
 }

@@ -1,6 +1,7 @@
 //! A folder with task files, and the checks that the tests share.
 
 use std::fs;
+use std::path::PathBuf;
 
 use evolve_domain::Problem;
 use evolve_domain::task::{Split, Task};
@@ -26,7 +27,30 @@ impl Project {
     }
 
     pub fn write(&self, file: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.folder.path().join(file), contents).unwrap();
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), contents).unwrap();
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().canonicalize().unwrap().join(file)
+    }
+
+    /// The tasks of one file, in its order, with nothing held out.
+    pub fn all(
+        &mut self,
+        file: &str,
+        contents: &str,
+        settings: &str,
+    ) -> Result<Vec<Task>, Problem> {
+        self.write(file, contents);
+        let loaded = self.load(&format!("path = '{file}'\ntest = 'none'\n{settings}"))?;
+        let mut tasks = loaded.splits.train;
+        tasks.sort_by_key(|task| task.place.clone());
+        Ok(tasks)
+    }
+
+    pub fn without_answers() -> Self {
+        Self { needs_expected: false, ..Self::new() }
     }
 
     /// Gives a file a length without filling it.
