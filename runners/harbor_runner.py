@@ -50,8 +50,6 @@ def configure(args: argparse.Namespace, job: Json, folder: Path) -> TrialConfig:
         agent.setdefault("skills", []).extend(skills)
         texts = [file.read_text() for file in harness.glob("AGENTS.md")]
         config.setdefault("extra_instructions", []).extend(filter(str.strip, texts))
-    # The next rollout of this task needs its image again.
-    config.setdefault("environment", {}).setdefault("delete", False)
     place = {"task": {"path": folder}, "trials_dir": job["scratch"]}
     return TrialConfig.model_validate(config | place)
 

@@ -7,6 +7,7 @@ Options that this script does not know go to `promptfoo eval`.
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ SUITE_FILE = "HARNESS_EVOLVE_SUITE_FILE"
 SOME_TESTS_FAILED = 100
 # A result's `failureReason` when no assertion is the cause.
 ERROR = 2
+CHAT_PROMPT = re.compile(r"\s*(\[\s*\{|- role:)")
 
 
 def evaluate(config: Path, options: list[str], env: dict[str, str]) -> tuple[int, str]:
@@ -91,8 +93,13 @@ def run(args: argparse.Namespace, options: list[str], job: Json) -> Json:
         if result["failureReason"] == ERROR:
             print(result.get("error"), file=sys.stderr)
             sys.exit(75)
-        if prefix and '"role":' in result["prompt"]["raw"].removeprefix(prefix)[:80]:
-            sys.exit("a chat prompt takes no prefix: have it load AGENTS.md as a variable")
+        if prefix.strip():
+            _, found, rest = result["prompt"]["raw"].partition(prefix.strip())
+            if not found or CHAT_PROMPT.match(rest):
+                sys.exit(
+                    "AGENTS.md cannot go in front of a chat prompt, or of the config's own prefix: "
+                    "load it in the config, as a variable with a file:// value"
+                )
     return summary(results)
 
 

@@ -79,6 +79,7 @@ pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
     }
     if let (Some(new), Some(old)) = (&mut new.runner, &old.runner) {
         new.run.clone_from(&old.run);
+        new.harness.clone_from(&old.harness);
     }
     new
 }

@@ -35,7 +35,7 @@ pub fn anchor(settings: &mut Settings, folder: &Path, harness: &Path) -> Result<
         proposer.read = [project.whole(&proposer.read), own].concat();
     }
     if let Some(runner) = &mut settings.runner {
-        // It starts in the project, and its tool may want the paths of its arguments as they are.
+        // It starts in a copy of the project, and its tool may want the paths of its arguments as they are.
         let started_by = runner.command.len().min(2);
         project
             .command(&mut runner.command[..started_by], &[])

@@ -8,7 +8,7 @@ use evolve_domain::goal::Goal;
 use evolve_domain::harness::Harness;
 use evolve_domain::id::RunId;
 use evolve_domain::run::Submission;
-use evolve_domain::settings::{ScorerKind, ScorerSettings, Settings};
+use evolve_domain::settings::{HarnessPlace, ScorerKind, ScorerSettings, Settings};
 use evolve_domain::task::{Splits, Task};
 use evolve_domain::text::shorten;
 use evolve_executor::Rig;
@@ -43,6 +43,7 @@ impl<'a> Reader<'a> {
         let (harness, support) = self.harness_and_support(folder, &mut settings)?;
         if let Some(runner) = &mut settings.runner {
             runner.run = Some(run.clone());
+            runner.harness = self.harness_place();
         }
         for note in &loaded.notes {
             terminal::note(&format!("note: {note}"));
@@ -107,6 +108,17 @@ impl<'a> Reader<'a> {
             private::check_for_keys(&harness, settings).map(|()| harness)
         };
         read().map_err(|problem| problem.at(folder.display()))
+    }
+
+    fn harness_place(&self) -> Option<HarnessPlace> {
+        let Config { real_folder, harness, settings, .. } = self.config;
+        let folder = match fs::canonicalize(harness).unwrap_or_default().strip_prefix(real_folder) {
+            Ok(real) => real.to_owned(),
+            Err(_) => settings.agent.harness_path.as_ref()?.as_str().into(),
+        };
+        // `eval` and `compare` need no harness of the project's own.
+        let files = self.harness(harness).map(|own| own.files().keys().cloned().collect());
+        Some(HarnessPlace { folder, files: files.unwrap_or_default() })
     }
 
     fn tasks(&self, scorer: &mut ScorerSettings, lock: &mut Lock) -> Result<Loaded, Problem> {

@@ -7,12 +7,8 @@ use std::path::{Path, PathBuf};
 use evolve_domain::Problem;
 use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::settings::{AgentSettings, ScopeMatcher};
+pub use evolve_files::holds_packages;
 use evolve_files::{Links, read_harness};
-
-/// A virtual environment or `node_modules`.
-pub fn holds_packages(path: &Path) -> bool {
-    path.ends_with("node_modules") || path.join("pyvenv.cfg").is_file()
-}
 
 /// `project` and `harness` are real paths. The files there that `scope` leaves out are support files too.
 pub fn snapshot(

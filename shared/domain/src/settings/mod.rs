@@ -19,7 +19,7 @@ pub use self::command::{Command, Confinement, Network};
 pub use self::model::{ModelSettings, Provider};
 pub use self::parse::parse_toml;
 pub use self::proposer::{Proposer, ProposerKind, ProposerSettings};
-pub use self::runner::RunnerSettings;
+pub use self::runner::{HarnessPlace, RunnerSettings};
 pub use self::scope::{Scope, ScopeMatcher};
 pub use self::scorer::{CallOrder, ScorerKind, ScorerSettings};
 pub use self::search::{Budget, SearchSettings};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Command, check_command, require};
 use crate::Problem;
+use crate::harness::FilePath;
 use crate::id::RunId;
 use crate::money::Usd;
 
@@ -15,7 +16,8 @@ use crate::money::Usd;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunnerSettings {
-    /// The program and its arguments. It starts in the folder of evolve.toml, with your own access.
+    /// The program and its arguments. It starts in a copy of the project that holds the candidate
+    /// harness, with your own access.
     pub command: Vec<String>,
     /// Environment variables that it gets.
     #[serde(default)]
@@ -32,13 +34,25 @@ pub struct RunnerSettings {
     /// What one run of it costs, beyond its calls through the gateway.
     #[serde(default)]
     pub usd_per_call: Usd,
-    /// The rest is filled in from the project. This is where it starts.
+    /// The rest is filled in from the project. This is its real path.
     #[serde(default)]
     #[schemars(skip)]
     pub folder: PathBuf,
+    /// `None` if the harness lies outside the project.
+    #[schemars(skip)]
+    pub harness: Option<HarnessPlace>,
     /// All that it reads can change unseen, so its results hold for this run alone.
     #[schemars(skip)]
     pub run: Option<RunId>,
+}
+
+/// Where a project keeps its own harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HarnessPlace {
+    /// From the project's folder. It is empty if they are the same.
+    pub folder: PathBuf,
+    /// What evolves there, and so what a candidate may have deleted.
+    pub files: Vec<FilePath>,
 }
 
 fn an_hour() -> u32 {
