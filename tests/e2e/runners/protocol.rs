@@ -59,7 +59,7 @@ fn a_patch_may_not_lower_a_guarded_metric() {
     let project = job(&agent);
     assert_eq!(project.set("scorer", "guard = ['brevity']").evolve()["verdict"], "not_improved");
     assert_has(&project.decisions()[0].1, "the guarded metric `brevity` fell");
-    project.edit("evolve.toml", "brevity", "safety").run("eval").fails_with(&["safety", "brevity"]);
+    project.edit("evolve.toml", "brevity", "safety").run("eval").fails_with(&["guards `safety`"]);
 }
 
 #[test]
@@ -116,11 +116,16 @@ fn using_up_the_model_calls_is_the_agents_own_failure() {
     let agent = world::agent();
     let project = job(&agent);
     project
-        .edit("runner.py", "said = ask()", "said = ask() + ask()")
+        .edit(
+            "runner.py",
+            "said = ask()",
+            "said = ask() + (ask() if 'Ticket 5' in job['input'] else '')",
+        )
         .set("runner", "max_calls = 1");
-    project.run("eval").ok();
-    let facts = &exported(&project)[0]["extra"];
-    assert_eq!((&facts["ending"], &facts["score"]["value"]), (&json!("call_limit"), &json!(0.0)));
+    project.run("eval --split train").ok();
+    let documents = exported(&project);
+    let stopped = documents.iter().find(|document| document["extra"]["ending"] == "call_limit");
+    assert_eq!(stopped.unwrap()["extra"]["score"]["value"], 0.0);
 }
 
 #[test]
