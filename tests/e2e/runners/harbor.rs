@@ -12,7 +12,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use serde_json::json;
 
-use super::{TICKETS, adapted, assert_improved, exported, list};
+use super::{TICKETS, adapted, assert_improved, exported, list, offline};
 use crate::support::model::{Mock, Reply, Request};
 use crate::support::project::{Process, Project};
 use crate::support::{assert_has, python, world};
@@ -34,7 +34,7 @@ fn harbor(program: &str) -> PathBuf {
 
 /// How many documents are in `folder`. All must be valid.
 fn validate(project: &Project, folder: &str) -> usize {
-    let mut command = Command::new(harbor("python"));
+    let mut command = offline(&harbor("python"));
     command.args(["-c", VALIDATE]).arg(project.path(folder));
     Process::start(&mut command).wait().ok().trim().parse().unwrap()
 }

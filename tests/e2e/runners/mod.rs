@@ -29,9 +29,16 @@ fn adapted(agent: &Mock, python: &Path, tool: &str, target: &str) -> Project {
     project
 }
 
+/// LiteLLM would fetch a price list as it is imported.
+fn offline(python: &Path) -> Command {
+    let mut command = Command::new(python);
+    command.env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+    command
+}
+
 /// Makes the project's tasks of what the adapter lists.
 fn list(project: &Project, python: &Path, tool: &str, target: &str) {
-    let mut command = Command::new(python);
+    let mut command = offline(python);
     command.args([&format!("{tool}_runner.py"), "--list", target]).current_dir(project.path(""));
     let listed = Process::start(&mut command).wait().ok();
     let rows: Vec<_> = listed.split_inclusive('\n').collect();

@@ -50,7 +50,7 @@ impl Reply {
     /// Every reply reports 100 tokens in and 10 out.
     pub fn ending(text: impl ToString, reason: &str) -> Self {
         let choice = json!({"finish_reason": reason, "message": {"role": "assistant", "content": text.to_string()}});
-        let body = json!({"model": "mock-1", "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}});
+        let body = json!({"model": "mock-1", "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}});
         Self { status: 200, body, delay: Duration::ZERO }
     }
 

@@ -87,6 +87,8 @@ async fn other_requests_are_answered_by_the_gateway_itself() {
         |path, body: String| send(agent.client.post(url(path)).bearer_auth(&agent.key).body(body));
     let (_, listing) = send(agent.client.get(url("models")).bearer_auth(&agent.key)).await;
     assert_eq!(listing["data"][0]["id"], "small");
+    let bare = agent.client.get(url("models").replace("/v1", "")).bearer_auth(&agent.key);
+    assert_eq!(send(bare).await.1, listing);
     assert_error(&send(agent.client.get(url("models"))).await, 401, "OPENAI_API_KEY");
     assert_error(&send(agent.client.post(url("responses")).bearer_auth("x")).await, 401, "key");
     for (path, kind) in [("embeddings", Value::Null), ("messages/count_tokens", "error".into())] {
