@@ -12,7 +12,9 @@ CREATE TABLE runs (
     running    BIGINT NOT NULL,
     -- Each new owner raises the fence, which shuts out the writes of the one before.
     fence      BIGINT NOT NULL,
-    lease_ms   BIGINT NOT NULL
+    lease_ms   BIGINT NOT NULL,
+    -- What a user has asked of the owner, who may be another process.
+    wish       TEXT
 );
 
 CREATE TABLE tasks (
@@ -24,10 +26,12 @@ CREATE TABLE tasks (
     PRIMARY KEY (run, id)
 );
 
--- Pieces of harnesses.
+-- Pieces of harnesses. Each run has its own copy, so that pruning one cannot harm another.
 CREATE TABLE blobs (
-    id    TEXT PRIMARY KEY,
-    bytes BYTEA NOT NULL
+    id    TEXT NOT NULL,
+    run   TEXT NOT NULL,
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (id, run)
 );
 
 -- Pieces of large messages. They may hold test tasks, so they are kept apart from harnesses.
@@ -62,6 +66,11 @@ CREATE TABLE run_rollouts (
     score TEXT NOT NULL,
     PRIMARY KEY (run, id)
 );
+CREATE INDEX run_rollouts_by_id ON run_rollouts (id);
+
+-- Its one row is locked by whoever adds to run_rollouts, and by whoever deletes what that leaves out.
+CREATE TABLE pruning_lock (turns BIGINT NOT NULL);
+INSERT INTO pruning_lock VALUES (0);
 
 -- The results of all other jobs.
 CREATE TABLE results (
@@ -104,6 +113,20 @@ CREATE TABLE final_tests (
 CREATE TABLE openings (
     input TEXT PRIMARY KEY,
     times BIGINT NOT NULL
+);
+
+-- The services that have lately said that they are there.
+CREATE TABLE members (
+    name    TEXT NOT NULL,
+    role    TEXT NOT NULL,
+    seen_ms BIGINT NOT NULL,
+    body    TEXT NOT NULL,
+    PRIMARY KEY (name, role)
+);
+
+CREATE TABLE set_aside (
+    seen_ms BIGINT NOT NULL,
+    body    TEXT NOT NULL
 );
 
 -- The optimizer and the gates read tasks, trajectories and scores through these alone.

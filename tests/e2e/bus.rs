@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use evolve_bus::{Bus, Error, InProcess, MAX_PAYLOAD, Nats};
+use evolve_bus::{Bus, Error, InProcess, MAX_PAYLOAD, Nats, NatsSettings};
 use evolve_domain::message::{self, Role, Undecodable};
 use futures::StreamExt;
 
@@ -12,7 +12,14 @@ use crate::support::servers;
 async fn take(bus: &dyn Bus, role: Role, count: usize) -> Vec<Bytes> {
     let mut jobs = Vec::new();
     while jobs.len() < count {
-        jobs.extend(bus.take(role, count - jobs.len()).await.unwrap().collect::<Vec<_>>().await);
+        jobs.extend(
+            bus.take(role, count - jobs.len())
+                .await
+                .unwrap()
+                .map(|job| job.body)
+                .collect::<Vec<_>>()
+                .await,
+        );
     }
     jobs
 }
@@ -47,7 +54,7 @@ async fn suite(bus: Arc<dyn Bus>) {
         tokio::spawn(async move {
             while let Some(request) = requests.next().await {
                 heard.send(()).unwrap();
-                let body = request.body.clone();
+                let body = request.delivery.body.clone();
                 request.reply(body).await;
             }
         });
@@ -70,5 +77,8 @@ async fn in_process() {
 #[tokio::test]
 async fn nats() {
     let server = servers::Nats::start();
-    suite(Arc::new(Nats::connect(&server.url).await.unwrap())).await;
+    suite(Arc::new(
+        Nats::connect(&NatsSettings { url: server.url.clone(), ca: None }).await.unwrap(),
+    ))
+    .await;
 }

@@ -122,7 +122,16 @@ fn the_operator_decides_where_keys_go_and_whether_commands_run() {
         project
     };
     with_key(&other).run(&cluster.run()).fails_with(&["does not send MODEL_KEY", "--key"]);
-    world::project(&other, FIXER).run(&cluster.run()).fails_with(&["--allow-commands"]);
+    world::project(&other, FIXER).run(&cluster.run()).fails_with(&["--allow-read", "propose.sh"]);
+    for (table, keys, flag) in [
+        ("scorer", "kind = 'command'\ncommand = ['true']", "--allow-commands"),
+        ("agent", "command = ['true']\nsandbox = false", "--allow-commands"),
+        ("agent", "command = ['true']\nnetwork = true", "--allow-commands"),
+        ("agent", "command = ['true']\nnetwork = ['localhost:9']", "--allow-host localhost:9"),
+        ("agent", "command = ['true']\nenv = ['MODEL_KEY']", "--allow-env MODEL_KEY"),
+    ] {
+        world::bare_project(&other).set(table, keys).run(&cluster.run()).fails_with(&[flag]);
+    }
     assert_eq!(other.calls(), 0);
 
     with_key(&paired).run(&cluster.run()).ok();

@@ -7,15 +7,7 @@ use crate::support::assert_has;
 use crate::support::model::{Mock, Reply};
 use crate::support::project::{Process, Project};
 use crate::support::servers::Cluster;
-use crate::support::world::{self, Asked, FIXER};
-
-/// Sends AGENTS.md and the task to its provider, and prints the reply.
-const AGENT: &str = r#"
-task=$(tr '\n"' '  '); rules=$(tr '\n' ' ' < AGENTS.md)
-printf '{"model": "any", "messages": [{"role": "system", "content": "%s"}, {"role": "user", "content": "%s"}]}' "$rules" "$task" |
-  curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -H 'Content-Type: application/json' -d @- "$OPENAI_BASE_URL/chat/completions" |
-  sed 's/.*"content": *"\([^"]*\)".*/\1/'
-"#;
+use crate::support::world::{self, AGENT, Asked, FIXER};
 
 fn with_agent(project: Project, script: &str) -> Project {
     project

@@ -76,7 +76,7 @@ fn a_hung_proposer_is_killed_with_its_descendants() {
     let project =
         world::project(&agent, r#"sleep 600 & echo $! > "$(dirname "$0")/pid"; sleep 600"#);
     project
-        .set("proposer", "timeout_seconds = 2")
+        .set("proposer", "timeout_seconds = 2\nsandbox = false")
         .run("run --json")
         .fails_with(&["did not finish within 2 s"]);
     let pid = project.read("pid");
@@ -101,7 +101,7 @@ fn a_key_goes_to_its_endpoint_and_nowhere_else() {
         _ => Reply::text(world::says(request)),
     });
     let project = world::project(&agent, &format!("env > \"$(dirname \"$0\")/seen\"\n{FIXER}"));
-    project.set("models.agent", "api_key_env = 'MODEL_KEY'");
+    project.set("models.agent", "api_key_env = 'MODEL_KEY'").set("proposer", "sandbox = false");
     let ended = Process::start(
         project.command("run --out out").env("MODEL_KEY", KEY).env("RUST_LOG", "evolve=trace"),
     )

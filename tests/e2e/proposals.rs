@@ -118,7 +118,7 @@ fn a_repeat_costs_no_rollouts_and_the_proposer_hears_of_it() {
     let agent = world::agent();
     let script = r#"cat history/* >> "$(dirname "$0")/heard"; echo Shrug. > harness/AGENTS.md"#;
     let project = world::project(&agent, script);
-    project.set("search", "epochs = 1\nrevisions = 1").evolve();
+    project.set("proposer", "sandbox = false").set("search", "epochs = 1\nrevisions = 1").evolve();
     assert_eq!(
         agent.requests().iter().filter(|request| request.system() == "Shrug.\n").count(),
         12

@@ -61,7 +61,7 @@ async fn live() -> Status {
     let (bus, models) = (Arc::new(InProcess::default()), Arc::new(Models::new(Permissions::Owner)));
     let train = || evolve_store::TrainStore::new(store.clone());
     let evaluator = Arc::new(evolve_evaluator::Evaluator::new(store.clone(), models.clone()));
-    tokio::spawn(evaluator.clone().take_trajectories(&*bus).await.unwrap());
+    tokio::spawn(evaluator.clone().take_trajectories(bus.clone()).await.unwrap());
     let executor = Arc::new(evolve_executor::Executor::new(bus.clone(), models.clone()));
     let optimizer = Arc::new(evolve_optimizer::Optimizer::new(train(), models.clone()));
     let gating = Arc::new(evolve_gating::Gating::new(train(), models));

@@ -33,7 +33,7 @@ fn a_command_gives_graded_scores_and_feedback() {
     let given: Value = serde_json::from_str(&project.read("last.json")).unwrap();
     assert_eq!(
         given.as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["input", "expected", "output", "task", "trajectory"]
+        ["input", "expected", "output", "task", "actions", "changed_files", "trajectory"]
     );
     assert_eq!(given["task"]["expected"], given["expected"]);
     assert_eq!(given["trajectory"]["steps"][2]["call"]["model"], "mock-1");

@@ -12,7 +12,9 @@ fn no_held_out_task_reaches_a_proposer_or_an_optimizer() {
     let project = world::project_with_optimizer(&agent, &optimizer);
     let spy =
         format!("(env; find . -type f -exec cat {{}} +) >> \"$(dirname \"$0\")/seen\"\n{FIXER}");
-    project.write("propose.sh", spy).set("proposer", "command = ['sh', 'propose.sh']");
+    project
+        .write("propose.sh", spy)
+        .set("proposer", "command = ['sh', 'propose.sh']\nsandbox = false");
     // The tasks lie inside the harness's folder, and still are no part of it.
     project
         .edit("evolve.toml", "harness = 'harness'", "harness = '.'")

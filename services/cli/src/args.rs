@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 use url::Url;
 
 use crate::commands::{
-    agent, apply, export, import, init, inspect, measure, reference, run, serve,
+    agent, apply, export, import, init, inspect, manage, measure, reference, run, serve,
 };
 
 /// Evolves an agent's harness, and proves the gain or says that it found none.
@@ -27,6 +27,10 @@ pub enum Command {
     Run(run::RunArgs),
     /// Go on with a run, under the budget that evolve.toml has now
     Resume(run::ResumeArgs),
+    /// Stop a run once its calls in flight are stored, so that it can be resumed
+    Pause(WhichRun),
+    /// Stop a run at once, and for good
+    Cancel(WhichRun),
     /// Put a run's evolved harness in place of yours, or on a git branch
     Apply(apply::Args),
     /// List runs
@@ -43,6 +47,10 @@ pub enum Command {
     Import(import::Args),
     /// Write a run's trajectories as ATIF
     Export(export::Args),
+    /// Delete old runs, with the rollouts that no other run has used
+    Prune(manage::PruneArgs),
+    /// List a cluster's services, and what they have set aside
+    Workers(manage::WorkersArgs),
     /// Run a service of a cluster, on NATS and Postgres
     Serve(serve::Args),
     /// Print the JSON Schema of evolve.toml

@@ -74,7 +74,7 @@ impl Backend {
         Self { control: Box::new(coordinator), store: Some(store), is_idle: false, _turn: None }
     }
 
-    fn remote(server: &Url) -> Result<Self, Problem> {
+    pub fn remote(server: &Url) -> Result<Self, Problem> {
         if !["http", "https"].contains(&server.scheme()) {
             return Err(Problem::new(
                 format!("--server {server} is not an HTTP address"),
@@ -98,6 +98,14 @@ impl Backend {
             };
         }
         status
+    }
+
+    /// Gives freed space back to the system, unless a run is under way.
+    pub async fn shrink(&self) -> Result<(), Problem> {
+        match self.store.as_ref().filter(|_| self.is_idle) {
+            Some(store) => Ok(store.shrink().await?),
+            None => Ok(()),
+        }
     }
 
     /// Runs `work`, and then leaves the embedded state tidy.

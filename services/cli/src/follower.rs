@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use evolve_domain::Problem;
-use evolve_domain::run::{State, Status};
+use evolve_domain::goal::Goal;
+use evolve_domain::run::{State, Status, Wish};
 use url::Url;
 
 use crate::backend::Backend;
@@ -38,19 +39,26 @@ impl<'a> Follower<'a> {
     ) -> Result<Status, Problem> {
         let status = self.follow(status, Progress::after(logged)).await?;
         let recorded = self.record_openings(&status).await;
-        let State::Paused { cause } = &status.state else { return recorded.map(|()| status) };
+        let cause = match &status.state {
+            State::Paused { cause } => cause.clone(),
+            State::Cancelled => Problem::new(
+                format!("run `{}` was cancelled", status.run),
+                "a new run reuses its rollouts",
+            ),
+            _ => return recorded.map(|()| status),
+        };
         if self.json {
             terminal::print_verbatim(&format!("{}\n", report::json(&status)));
         }
         // A check is cheap, and one that goes on would not see a mended harness.
-        if matches!(status.goal, evolve_domain::goal::Goal::Check { .. }) {
+        if matches!(status.goal, Goal::Check { .. }) {
             let hint = cause
                 .hint
                 .replace("harness-evolve resume", "harness-evolve check")
                 .replace("start a new run", "check again");
-            return Err(Problem { hint, ..cause.clone() });
+            return Err(Problem { hint, ..cause });
         }
-        if status.has_begun() {
+        if status.has_begun() && !status.has_ended() {
             terminal::note(&format!(
                 "Paused at {}. All that was paid for is stored",
                 wording::spend(&status)
@@ -66,7 +74,7 @@ impl<'a> Follower<'a> {
             }
             hint => format!("{hint}; then go on with {resume}"),
         };
-        Err(Problem { hint, ..cause.clone() })
+        Err(Problem { hint, ..cause })
     }
 
     /// Prints the result, as JSON if that was asked for.
@@ -115,7 +123,7 @@ impl<'a> Follower<'a> {
                 () = self.interrupts.next() => {
                     terminal::note("Pausing once the calls in flight are stored. Ctrl-C again gives them up");
                     tokio::select! {
-                        status = control.pause(&status.run) => status?,
+                        status = control.stop(&status.run, Wish::Pause) => status?,
                         () = self.interrupts.next() => {
                             let hint = format!("go on with `{}`", self.command("resume", &status));
                             return Err(Problem::new("the run was interrupted", hint));

@@ -4,6 +4,7 @@ mod args;
 mod backend;
 mod commands;
 mod follower;
+mod logging;
 mod progress;
 mod project;
 mod report;
@@ -16,24 +17,35 @@ use std::time::Duration;
 use clap::Parser;
 
 use evolve_domain::Problem;
+use evolve_domain::run::Wish;
 
 use self::args::{Args, Command};
-use self::commands::{agent, apply, export, import, init, inspect, measure, reference, run, serve};
+use self::commands::{
+    agent, apply, export, import, init, inspect, manage, measure, reference, run, serve,
+};
 
 fn main() -> ExitCode {
     let command = Args::parse().command;
     if let Command::ScriptHost = command {
         return evolve_script::host();
     }
-    terminal::start_logging(matches!(command, Command::Serve(_)));
+    with_runtime(command).unwrap_or_else(|problem| {
+        terminal::note(&format!("error: {problem}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn with_runtime(command: Command) -> Result<ExitCode, Problem> {
+    let service = match &command {
+        Command::Serve(args) => Some(args.logging()),
+        _ => None,
+    };
+    let _exporter = logging::start(service)?;
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
     let ended = runtime.block_on(carry_out(command));
     // Dropping the tasks kills any command that is still running.
     runtime.shutdown_timeout(Duration::from_secs(2));
-    ended.unwrap_or_else(|problem| {
-        terminal::note(&format!("error: {problem}"));
-        ExitCode::FAILURE
-    })
+    ended
 }
 
 async fn carry_out(command: Command) -> Result<ExitCode, Problem> {
@@ -42,6 +54,10 @@ async fn carry_out(command: Command) -> Result<ExitCode, Problem> {
         Command::Check(args) => measure::check(args).await?,
         Command::Run(args) => run::run(args).await?,
         Command::Resume(args) => return run::resume(args).await,
+        Command::Pause(which) => manage::stop(which, Wish::Pause).await?,
+        Command::Cancel(which) => manage::stop(which, Wish::Cancel).await?,
+        Command::Prune(args) => manage::prune(args).await?,
+        Command::Workers(args) => manage::workers(args).await?,
         Command::Apply(args) => apply::apply(args).await?,
         Command::Runs(args) => inspect::runs(args).await?,
         Command::Show(args) => inspect::show(args).await?,

@@ -48,7 +48,7 @@ impl Workers {
                 let evaluator = Arc::new(Evaluator::new(store, models));
                 tokio::spawn(
                     Arc::clone(&evaluator)
-                        .take_trajectories(&*self.bus)
+                        .take_trajectories(Arc::clone(&self.bus))
                         .await
                         .map_err(bus_problem)?,
                 );
@@ -78,6 +78,6 @@ impl Workers {
 pub fn bus_problem(error: evolve_bus::Error) -> Problem {
     Problem::new(
         error.to_string(),
-        "check --nats (or NATS_URL), and that `nats-server --jetstream` runs there",
+        "check --nats (or NATS_URL) with its user and password, --nats-ca, and that the server has --jetstream",
     )
 }

@@ -1,14 +1,9 @@
 //! Results go to stdout, and everything else to stderr.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{LazyLock, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::LazyLock;
 
 use indicatif::{MultiProgress, ProgressBar};
-use tracing_subscriber::EnvFilter;
-
-/// When many calls meet one outage, a person needs to hear of it once.
-const QUIET_AFTER_A_WARNING: Duration = Duration::from_secs(5);
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -39,42 +34,6 @@ pub fn live_line() -> Option<ProgressBar> {
 pub fn harmless(text: &str) -> String {
     let is_harmful = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
     text.replace('\r', "").replace(is_harmful, "\u{fffd}")
-}
-
-/// `RUST_LOG` sets what is logged. Without it, a service logs what it does and a command only warns.
-pub fn start_logging(is_service: bool) {
-    let chosen = EnvFilter::try_from_default_env().ok();
-    let logger = tracing_subscriber::fmt().with_ansi(false).with_target(false);
-    if is_service || chosen.is_some() {
-        let filter =
-            chosen.unwrap_or_else(|| EnvFilter::new("warn,evolve=info,harness_evolve=info"));
-        logger.with_env_filter(filter).with_writer(io::stderr).init();
-    } else {
-        logger
-            .with_env_filter("evolve=warn")
-            .without_time()
-            .with_level(false)
-            .with_writer(|| Warnings)
-            .init();
-    }
-}
-
-struct Warnings;
-
-impl Write for Warnings {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        static LAST: Mutex<Option<Instant>> = Mutex::new(None);
-        let mut last = LAST.lock().unwrap();
-        if last.is_none_or(|last| last.elapsed() > QUIET_AFTER_A_WARNING) {
-            *last = Some(Instant::now());
-            note(&format!("warning: {}", String::from_utf8_lossy(line).trim()));
-        }
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 /// Ctrl-C and SIGTERM. Once this exists, neither ends the process by itself.

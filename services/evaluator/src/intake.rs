@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use evolve_bus::{Bus, Incoming};
 use evolve_domain::Problem;
-use evolve_domain::message::{self, KeepTrajectory, Undecodable};
+use evolve_domain::message::{self, KeepTrajectory, Role};
 use evolve_domain::money::Usd;
 use evolve_store::StoredTrajectory;
+use evolve_worker::notices;
 use futures::StreamExt;
+use tracing::Instrument;
 
 use crate::{Evaluator, rules, scored};
 
@@ -15,25 +17,31 @@ impl Evaluator {
     /// Starts to listen, and returns the future that answers. It never ends by itself.
     pub async fn take_trajectories(
         self: Arc<Self>,
-        bus: &dyn Bus,
-    ) -> Result<impl Future<Output = ()> + use<>, evolve_bus::Error> {
-        let answer = move |request: Incoming| {
-            let evaluator = Arc::clone(&self);
-            tokio::spawn(async move {
-                let stored = evaluator.keep(&request.body).await;
-                request.reply(message::encode(&stored)).await;
-            });
+        bus: Arc<dyn Bus>,
+    ) -> Result<impl Future<Output = ()>, evolve_bus::Error> {
+        let requests = bus.listen(message::TRAJECTORIES).await?;
+        Ok(requests.for_each(move |request| {
+            tokio::spawn(Arc::clone(&self).answer(request, Arc::clone(&bus)));
             std::future::ready(())
-        };
-        Ok(bus.listen(message::TRAJECTORIES).await?.for_each(answer))
+        }))
     }
 
-    async fn keep(&self, request: &[u8]) -> Result<(), Problem> {
-        let unreadable = |error: Undecodable| {
-            Problem::mixed_versions(format!("the evaluator cannot read a trajectory: {error}"))
+    async fn answer(self: Arc<Self>, request: Incoming, bus: Arc<dyn Bus>) {
+        let span = tracing::info_span!("keep_trajectory", otel.kind = "server");
+        let span = evolve_telemetry::continuing(span, request.delivery.traceparent.clone());
+        let stored = match request.delivery.decode() {
+            Ok(keep) => self.keep(keep).instrument(span).await,
+            Err(error) => {
+                let problem = unreadable(error);
+                notices::set_aside(&*bus, Role::Evaluator.as_str(), None, &problem.message).await;
+                Err(problem)
+            }
         };
-        let KeepTrajectory { run, settings, rollout, trajectory } =
-            message::decode(request).map_err(unreadable)?;
+        request.reply(message::encode(&stored)).await;
+    }
+
+    async fn keep(&self, request: KeepTrajectory) -> Result<(), Problem> {
+        let KeepTrajectory { run, settings, rollout, trajectory } = request;
         let settings = self.store.settings(settings).await?;
         let trajectory = trajectory.unpack(|id| self.store.parcel_blob(&run, id)).await?;
         let trajectory = message::decode(&trajectory).map_err(unreadable)?;
@@ -50,4 +58,8 @@ impl Evaluator {
         let score = score.as_ref().map(|scored| (key.score_key(&run, &settings), scored));
         Ok(self.store.put_trajectory(key, &stored, score).await?)
     }
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Problem {
+    Problem::mixed_versions(format!("the evaluator cannot read a trajectory: {error}"))
 }

@@ -11,12 +11,12 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::oneshot;
 
-use crate::{Bus, Error, Incoming, REQUEST_TIMEOUT, check_size};
+use crate::{Bus, Delivery, Error, Incoming, REQUEST_TIMEOUT, check_size};
 
 type Address = (Sender<Incoming>, WeakReceiver<Incoming>);
 
 pub struct InProcess {
-    queues: HashMap<Role, (Sender<Bytes>, Receiver<Bytes>)>,
+    queues: HashMap<Role, (Sender<Delivery>, Receiver<Delivery>)>,
     addresses: Mutex<HashMap<String, Address>>,
 }
 
@@ -29,12 +29,20 @@ impl Default for InProcess {
 
 #[async_trait]
 impl Bus for InProcess {
-    async fn enqueue(&self, role: Role, job: Bytes) -> Result<(), Error> {
-        check_size(&job)?;
-        self.queues[&role].0.send(job).await.map_err(|error| Error::Unavailable(error.to_string()))
+    fn is_connected(&self) -> bool {
+        true
     }
 
-    async fn take(&self, role: Role, most: usize) -> Result<BoxStream<'static, Bytes>, Error> {
+    async fn enqueue(&self, role: Role, job: Bytes) -> Result<(), Error> {
+        check_size(&job)?;
+        self.queues[&role]
+            .0
+            .send(traced(job))
+            .await
+            .map_err(|error| Error::Unavailable(error.to_string()))
+    }
+
+    async fn take(&self, role: Role, most: usize) -> Result<BoxStream<'static, Delivery>, Error> {
         Ok(self.queues[&role].1.clone().take(most).boxed())
     }
 
@@ -42,7 +50,7 @@ impl Bus for InProcess {
         check_size(&body)?;
         let (sender, reply) = oneshot::channel();
         let reply_with = move |body| async { drop(sender.send(body)) }.boxed();
-        let incoming = Incoming { body, reply: Box::new(reply_with) };
+        let incoming = Incoming { delivery: traced(body), reply: Box::new(reply_with) };
         let listeners =
             self.addresses.lock().unwrap().get(address).map(|(sender, _)| sender.clone());
         if listeners.is_none_or(|listeners| listeners.try_send(incoming).is_err()) {
@@ -65,4 +73,8 @@ impl Bus for InProcess {
         });
         Ok(receiver.boxed())
     }
+}
+
+fn traced(body: Bytes) -> Delivery {
+    Delivery { body, traceparent: evolve_telemetry::traceparent() }
 }

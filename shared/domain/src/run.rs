@@ -125,10 +125,36 @@ pub enum State {
         stop: Stop,
         test: Option<TestResult>,
     },
+    /// It cannot be resumed.
+    Cancelled,
     /// The end of a run that does not search.
     Measured {
         result: Measurement,
     },
+}
+
+/// What a user wants of a run that is under way.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wish {
+    /// Calls in flight finish, and are kept.
+    Pause,
+    /// Calls in flight are given up.
+    Cancel,
+}
+
+impl Wish {
+    pub fn state(self) -> State {
+        match self {
+            Self::Pause => State::Paused {
+                cause: Problem::new(
+                    "the run was interrupted",
+                    "go on with `harness-evolve resume`",
+                ),
+            },
+            Self::Cancel => State::Cancelled,
+        }
+    }
 }
 
 /// What a run has decided so far. Replaying the journal rebuilds it.
@@ -200,7 +226,7 @@ impl Status {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.state, State::Finished { .. } | State::Measured { .. })
+        matches!(self.state, State::Finished { .. } | State::Measured { .. } | State::Cancelled)
     }
 
     pub fn test(&self) -> Option<&TestResult> {

@@ -5,13 +5,7 @@ use url::{Host, Url};
 
 /// A builder with TLS ready to use.
 pub fn http_client() -> ClientBuilder {
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but is far lighter to build"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    // This fails only if a provider is installed already.
-    provider.install_default().ok();
+    evolve_telemetry::enable_tls();
     reqwest::Client::builder().user_agent(concat!("harness-evolve/", env!("CARGO_PKG_VERSION")))
 }
 

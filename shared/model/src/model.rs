@@ -5,6 +5,8 @@ use evolve_domain::message::Interruption;
 use evolve_domain::money::Usage;
 use evolve_domain::permissions::Permissions;
 use evolve_domain::settings::{Command, ModelSettings};
+use evolve_telemetry::gen_ai;
+use tracing::Instrument;
 
 use crate::chat::{Chat, Completion, Reply};
 use crate::command;
@@ -113,6 +115,13 @@ impl Model {
         self.settings.name.as_ref().unwrap_or(&self.name).clone()
     }
 
+    fn provider_name(&self) -> String {
+        let named = serde_json::json!(self.settings.provider).as_str().map(str::to_owned);
+        named.unwrap_or_else(|| {
+            if self.settings.base_url.is_some() { "openai" } else { "local" }.to_owned()
+        })
+    }
+
     pub(crate) fn settings(&self) -> &ModelSettings {
         &self.settings
     }
@@ -133,7 +142,10 @@ impl Model {
             }
             attempt
         };
-        payer.call(placed).await
+        let span = gen_ai::chat(&self.provider_name(), &self.title());
+        let paid = payer.call(placed).instrument(span.clone()).await;
+        evolve_telemetry::mark_if_failed(&span, &paid);
+        paid.inspect(|(_, usage)| gen_ai::record_usage(&span, usage))
     }
 
     async fn attempt(&self, request: &Request<'_>) -> Attempt<Completion> {

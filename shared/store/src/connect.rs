@@ -11,6 +11,7 @@ use sqlx::{Executor, SqlSafeStr};
 use url::Url;
 
 use crate::ballast::Ballast;
+use crate::statement::patiently;
 use crate::writer::Writer;
 use crate::{Error, Result, Store};
 
@@ -45,7 +46,7 @@ impl Store {
 
     async fn connect(options: AnyPoolOptions, url: &str, ballast: Option<Ballast>) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let pool = options.connect(url).await?;
+        let pool = patiently(|| async { Ok(options.clone().connect(url).await?) }).await?;
         let ballast = ballast.map(Arc::new);
         Ok(Self {
             writer: Writer::start(pool.clone(), ballast.clone()),
@@ -56,10 +57,19 @@ impl Store {
         })
     }
 
+    pub(crate) fn is_sqlite(&self) -> bool {
+        self.pool.connect_options().database_url.scheme() == "sqlite"
+    }
+
+    /// Whether the database answers now, and has its tables.
+    pub async fn is_ready(&self) -> bool {
+        let ask = self.pool.execute("SELECT 1 FROM settings LIMIT 1");
+        matches!(tokio::time::timeout(Duration::from_secs(2), ask).await, Ok(Ok(_)))
+    }
+
     /// Brings the schema up to date. Only the coordinator's database user needs the right to.
     pub async fn migrate(&self) -> Result<()> {
-        let is_sqlite = self.pool.connect_options().database_url.scheme() == "sqlite";
-        let scripts = if is_sqlite { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
+        let scripts = if self.is_sqlite() { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
         let migrations = scripts.iter().zip(1..).map(|(script, version)| {
             Migration::new(
                 version,
@@ -70,13 +80,14 @@ impl Store {
             )
         });
         let migrator = Migrator::with_migrations(migrations.collect());
-        migrator.run(&self.pool).await.map_err(|error| match error {
+        let explain = |error| match error {
             MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error.into(),
             MigrateError::VersionMissing(_) => {
                 Error::Failed("a later version of harness-evolve wrote it; upgrade".to_owned())
             }
             other => Error::Failed(other.to_string()),
-        })
+        };
+        patiently(|| async { migrator.run(&self.pool).await.map_err(explain) }).await
     }
 
     /// Holds back disk space for the calls in flight. No call is allowed on SQLite without it.

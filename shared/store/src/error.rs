@@ -24,6 +24,10 @@ impl From<sqlx::Error> for Error {
         match (&error, &*code) {
             // SQLITE_FULL, IOERR_WRITE and IOERR_SHMSIZE; Postgres's disk_full.
             (_, "13" | "778" | "4874" | "53100") => Self::DiskFull,
+            // A certificate that cannot be trusted will not mend by itself.
+            (sqlx::Error::Io(cause), _) if cause.kind() == std::io::ErrorKind::InvalidData => {
+                Self::Failed(error.to_string())
+            }
             // SQLITE_BUSY; a deadlock, too many connections, and a server stopping or starting.
             (_, "5" | "40P01" | "53300" | "57P01" | "57P02" | "57P03")
             | (sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut, _) => Self::Away(error.to_string()),

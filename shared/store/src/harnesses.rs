@@ -9,10 +9,11 @@ use sqlx::Row;
 use crate::statement::{Statement, sql};
 use crate::{Error, Result, Store};
 
-pub(crate) fn insert(harness: &Harness) -> Vec<Statement> {
+pub(crate) fn insert(run: &RunId, harness: &Harness) -> Vec<Statement> {
     let insert = |blob: &Blob| {
-        sql("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING")
+        sql("INSERT INTO blobs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
             .text(blob.id())
+            .text(run)
             .bytes(&blob.0)
     };
     harness.blobs().iter().map(insert).collect()
@@ -32,7 +33,7 @@ impl Store {
     }
 
     pub async fn harness_blob(&self, id: BlobId) -> Result<Blob> {
-        self.blob(id, sql("SELECT bytes FROM blobs WHERE id = $1").text(id)).await
+        self.blob(id, sql("SELECT bytes FROM blobs WHERE id = $1 LIMIT 1").text(id)).await
     }
 
     pub async fn put_parcel_blob(&self, run: &RunId, blob: &Blob) -> Result<()> {

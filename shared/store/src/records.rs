@@ -5,10 +5,11 @@ use evolve_domain::message::Scored;
 use evolve_domain::rollout::RolloutRecord;
 
 use crate::statement::{id, json, sql};
-use crate::{Result, Store};
+use crate::writer::ROWS_A_COMMIT;
+use crate::{Result, Store, pruning};
 
 impl Store {
-    /// Each comes with the address of its score.
+    /// Each comes with the address of its score. Once this returns, no pruning takes them away.
     pub async fn note_rollouts(
         &self,
         run: &RunId,
@@ -20,7 +21,12 @@ impl Store {
                 .text(rollout)
                 .text(score)
         };
-        self.writer.write(rollouts.iter().map(insert).collect()).await
+        for some in rollouts.chunks(ROWS_A_COMMIT) {
+            self.writer
+                .write([pruning::lock()].into_iter().chain(some.iter().map(insert)).collect())
+                .await?;
+        }
+        Ok(())
     }
 
     /// Those that are scored, in the order of their keys.

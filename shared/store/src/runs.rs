@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use evolve_domain::id::{RunId, SettingsId};
-use evolve_domain::run::{State, Status, Submission};
+use evolve_domain::run::{State, Status, Submission, Wish};
 use evolve_domain::settings::Settings;
 
 use crate::statement::{Statement, count, id, sql};
@@ -15,7 +15,7 @@ use crate::{Error, Result, Store, final_tests, harnesses, tasks};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Lease {
     pub run: RunId,
-    pub(crate) fence: u64,
+    pub fence: u64,
 }
 
 impl Lease {
@@ -25,13 +25,17 @@ impl Lease {
 impl Store {
     /// Stores all of a run or none of it. Nobody owns it yet.
     pub async fn create_run(&self, submission: &Submission, status: &Status) -> Result<()> {
-        let run = sql("INSERT INTO runs VALUES ($1, $2, $3, 1, 0, 0) ON CONFLICT DO NOTHING")
+        let run = sql("INSERT INTO runs VALUES ($1, $2, $3, 1, 0, 0, NULL) ON CONFLICT DO NOTHING")
             .text(&status.run)
             .integer(now_ms())
             .json(status);
         let mut statements = vec![run, insert_settings(&submission.settings)];
         statements.extend(
-            submission.attachments.iter().chain([&submission.harness]).flat_map(harnesses::insert),
+            submission
+                .attachments
+                .iter()
+                .chain([&submission.harness])
+                .flat_map(|harness| harnesses::insert(&submission.run, harness)),
         );
         statements.extend(tasks::insert(&submission.run, &submission.tasks));
         statements.extend(final_tests::raise_openings(&submission.openings));
@@ -79,15 +83,38 @@ impl Store {
         taken.map(|row| Ok(Lease { run: run.clone(), fence: count(&row, 0)? })).transpose()
     }
 
+    /// Lets another coordinator have a running run at once.
+    pub async fn release(&self, lease: &Lease) -> Result<()> {
+        self.writer
+            .write_as(
+                lease,
+                vec![sql("UPDATE runs SET lease_ms = 0 WHERE id = $1").text(&lease.run)],
+            )
+            .await
+    }
+
+    /// Leaves word for the owner of a running run. A cancellation stands.
+    pub async fn make_wish(&self, run: &RunId, wish: Wish) -> Result<()> {
+        let update = sql(
+            "UPDATE runs SET wish = $2 WHERE id = $1 AND running = 1 AND (wish IS NULL OR wish <> $3)",
+        );
+        self.writer.write(vec![update.text(run).json(&wish).json(&Wish::Cancel)]).await
+    }
+
+    pub async fn wish(&self, run: &RunId) -> Result<Option<Wish>> {
+        Ok(self.value(sql("SELECT wish FROM runs WHERE id = $1").text(run)).await?.flatten())
+    }
+
     /// Saves the status. That renews the lease while the run is running, and ends it otherwise.
     pub async fn save_status(&self, lease: &Lease, status: &Status) -> Result<()> {
         let running = status.state == State::Running;
         let mut statements = vec![
-            sql("UPDATE runs SET status = $2, running = $3, lease_ms = $4 WHERE id = $1")
-                .text(&lease.run)
-                .json(status)
-                .integer(running)
-                .integer(if running { now_ms() + Lease::TERM.as_millis() } else { 0 }),
+            sql("UPDATE runs SET status = $2, running = $3, lease_ms = $4, \
+ wish = CASE WHEN $3 = 1 THEN wish END WHERE id = $1")
+            .text(&lease.run)
+            .json(status)
+            .integer(running)
+            .integer(if running { now_ms() + Lease::TERM.as_millis() } else { 0 }),
         ];
         if status.has_ended() {
             statements.push(sql("DELETE FROM parcels WHERE run = $1").text(&lease.run));
@@ -102,6 +129,6 @@ fn insert_settings(settings: &Settings) -> Statement {
         .json(settings)
 }
 
-fn now_ms() -> u128 {
+pub(crate) fn now_ms() -> u128 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis()
 }

@@ -1,6 +1,7 @@
 //! SQL with its arguments, in the dialect that Postgres and SQLite share.
 
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 use serde::Serialize;
@@ -72,20 +73,30 @@ pub(crate) fn count(row: &AnyRow, column: usize) -> Result<u64> {
     Ok(row.try_get::<i64, _>(column)?.unsigned_abs())
 }
 
-/// Waits out a database that is away, for a minute or two.
+/// Waits out a database that is away, however long that takes.
 pub(crate) async fn patiently<T, F>(attempt: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(100))
-        .with_max_delay(Duration::from_secs(5))
-        .with_max_times(16);
+        .with_max_delay(Duration::from_secs(2))
+        .without_max_times();
     attempt
         .retry(backoff)
         .when(|error| matches!(error, Error::Away(_)))
-        .notify(|error, _| tracing::warn!("{error}; waiting"))
+        .notify(|error, _| say_that_it_waits(error))
         .await
+}
+
+/// Every query in flight meets the same outage, and one line says it for all.
+fn say_that_it_waits(error: &Error) {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = LAST.lock().unwrap();
+    if last.is_none_or(|last| last.elapsed() > Duration::from_secs(5)) {
+        *last = Some(Instant::now());
+        tracing::warn!("{error}; waiting");
+    }
 }
 
 impl Store {

@@ -95,7 +95,8 @@ impl TrainStore {
         proposal: &Proposal,
         harness: Option<&Harness>,
     ) -> Result<()> {
-        let mut statements = harness.map(harnesses::insert).unwrap_or_default();
+        let mut statements =
+            harness.map(|harness| harnesses::insert(run, harness)).unwrap_or_default();
         let counts = !matches!(proposal, Proposal::Exhausted);
         statements.push(results::insert_result(run, key, counts, proposal));
         self.store.writer.write(statements).await

@@ -11,6 +11,8 @@ use crate::statement::{Statement, patiently, sql};
 use crate::{Error, Lease, Result};
 
 const LARGEST_BATCH: usize = 512;
+/// Long work is cut into commits of about this many rows, so that leases are renewed between them.
+pub(crate) const ROWS_A_COMMIT: usize = 1_000;
 
 struct Write {
     lease: Option<Lease>,

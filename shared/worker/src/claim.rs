@@ -26,6 +26,7 @@ pub struct Claim {
     pub key: JobKey,
     pub settings: SettingsId,
     bus: Arc<dyn Bus>,
+    fence: u64,
     token: Token,
     /// The calls that this job has made, each at its cost, or at its worst if that is unknown.
     costs: Arc<Mutex<HashMap<Ticket, Usd>>>,
@@ -34,18 +35,32 @@ pub struct Claim {
 impl Claim {
     pub(crate) async fn take(bus: Arc<dyn Bus>, job: &Job) -> Option<Self> {
         let (run, token) = (job.run.clone(), Token::random());
-        let claim =
-            Self { run, key: job.key, settings: job.settings, bus, token, costs: Arc::default() };
-        matches!(claim.call_once(&Hold).await, Ok(Ok(()))).then_some(claim)
+        let claim = Self {
+            run,
+            key: job.key,
+            settings: job.settings,
+            bus,
+            fence: job.fence,
+            token,
+            costs: Arc::default(),
+        };
+        matches!(claim.hold().await, Ok(Ok(true))).then_some(claim)
     }
 
-    /// Renews the hold. A refusal does not abort the call in flight, which is paid for: a
-    /// cancelled job ends when it next asks for money.
+    /// Renews the hold, and returns only if the run is cancelled. A mere refusal does not abort the
+    /// call in flight, which is paid for: that job ends when it next asks for money.
     pub(crate) async fn keep(self) {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            let _ = self.call_once(&Hold).await;
+            // A renewal that is lost must not hold up the next.
+            if let Ok(Ok(Ok(false))) = tokio::time::timeout(HEARTBEAT, self.hold()).await {
+                return;
+            }
         }
+    }
+
+    async fn hold(&self) -> Result<Answer<Hold>, evolve_bus::Error> {
+        self.call_once(&Hold { worker: crate::notices::NAME.clone() }).await
     }
 
     pub fn spent(&self) -> Usd {
@@ -75,7 +90,12 @@ impl Claim {
         call: &C,
     ) -> Result<Answer<C>, evolve_bus::Error> {
         let call = JobCall { job: self.key, token: self.token, request: call.clone().into() };
-        self.bus.ask(&message::owner_of(&self.run), &call).await
+        let ask = async |fence| self.bus.ask(&message::owner_of(&self.run, fence), &call).await;
+        match ask(Some(self.fence)).await {
+            // The coordinator that issued the job is gone, and another may have the run.
+            Err(evolve_bus::Error::NoResponder(_)) => ask(None).await,
+            answer => answer,
+        }
     }
 
     /// Waits out a change of coordinator. If none comes, the job is given up.

@@ -20,3 +20,19 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
 pub fn assert_has(text: &str, wanted: &str) {
     assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
 }
+
+/// The status and body of a request by curl.
+pub fn curl(arguments: &[&str]) -> (u16, String) {
+    let mut curl = std::process::Command::new("curl");
+    let printed = project::Process::start(
+        curl.args(["-s", "--noproxy", "*", "-w", "\n%{http_code}"]).args(arguments),
+    )
+    .wait()
+    .stdout;
+    let (body, status) = printed.rsplit_once('\n').unwrap();
+    (status.parse().unwrap(), body.to_owned())
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}

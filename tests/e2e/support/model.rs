@@ -54,6 +54,12 @@ impl Reply {
         Self { status: 200, body, delay: Duration::ZERO }
     }
 
+    pub fn tool_call(name: &str) -> Self {
+        let mut reply = Self::ending("", "tool_calls");
+        reply.body["choices"][0]["message"]["tool_calls"] = json!([{"id": "c1", "type": "function", "function": {"name": name, "arguments": "{}"}}]);
+        reply
+    }
+
     pub fn error(status: u16, code: &str) -> Self {
         Self {
             status,

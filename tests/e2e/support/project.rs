@@ -97,9 +97,14 @@ impl Project {
 pub fn binary(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(BINARY);
     command.args(arguments.split_whitespace()).current_dir(folder);
-    for name in
-        ["HARNESS_EVOLVE_SERVER", "HARNESS_EVOLVE_TOKEN", "DATABASE_URL", "NATS_URL", "RUST_LOG"]
-    {
+    for name in [
+        "HARNESS_EVOLVE_SERVER",
+        "HARNESS_EVOLVE_TOKEN",
+        "DATABASE_URL",
+        "NATS_URL",
+        "RUST_LOG",
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+    ] {
         command.env_remove(name);
     }
     command
@@ -142,7 +147,11 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        kill(self.id(), signal).unwrap();
+    }
+
+    pub fn id(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
     }
 
     pub fn wait(self) -> Ended {
@@ -152,11 +161,11 @@ impl Process {
     }
 
     pub fn wait_however_long(mut self) -> Ended {
-        let succeeded = self.child.wait().unwrap().success();
+        let code = self.child.wait().unwrap().code();
         let mut stdout = String::new();
         self.stdout.rewind().unwrap();
         self.stdout.read_to_string(&mut stdout).unwrap();
-        Ended { succeeded, stdout, stderr: self.stderr() }
+        Ended { succeeded: code == Some(0), code, stdout, stderr: self.stderr() }
     }
 }
 
@@ -172,6 +181,7 @@ impl Drop for Process {
 
 pub struct Ended {
     pub succeeded: bool,
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }

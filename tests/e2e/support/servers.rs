@@ -9,31 +9,40 @@ use super::project::{Process, binary};
 
 pub struct Nats {
     pub url: String,
-    _server: Process,
-    _store: tempfile::TempDir,
+    server: Process,
+    store: tempfile::TempDir,
 }
 
 impl Nats {
     pub fn start() -> Self {
-        Self::on_port("-1")
+        Self::on_port("-1", tempfile::tempdir().unwrap())
     }
 
     /// A new server at the same address, with an empty store.
     pub fn replace(self) -> Self {
-        let port = self.url.rsplit(':').next().unwrap().to_owned();
-        drop(self);
-        Self::on_port(&port)
+        self.restart(false, || ())
     }
 
-    fn on_port(port: &str) -> Self {
-        let store = tempfile::tempdir().unwrap();
+    /// Kills it, and starts another once `meanwhile` is done.
+    pub fn restart(self, keeps_store: bool, meanwhile: impl FnOnce()) -> Self {
+        drop(self.server);
+        meanwhile();
+        let store = if keeps_store { self.store } else { tempfile::tempdir().unwrap() };
+        Self::on_port(self.url.rsplit(':').next().unwrap(), store)
+    }
+
+    fn on_port(port: &str, store: tempfile::TempDir) -> Self {
+        // More than we ever send, so that a test can send too much.
+        let config = store.path().join("nats.conf");
+        std::fs::write(&config, "max_payload: 2MB").unwrap();
         let mut command = Command::new("nats-server");
+        command.arg("-c").arg(config);
         let mut server = Process::start(
             command.args(["-js", "-a", "127.0.0.1", "-p", port, "-sd"]).arg(store.path()),
         );
         let address = server.wait_for_line("Listening for client connections on ");
         server.wait_for_line("Server is ready");
-        Self { url: format!("nats://{address}"), _server: server, _store: store }
+        Self { url: format!("nats://{address}"), server, store }
     }
 }
 
@@ -75,7 +84,8 @@ pub struct Cluster {
     pub url: String,
     pub nats: Option<Nats>,
     pub database: Database,
-    flags: String,
+    pub flags: String,
+    env: Vec<(String, String)>,
     services: Vec<(&'static str, Process)>,
 }
 
@@ -84,12 +94,17 @@ impl Cluster {
 
     /// Each service gets `flags`, and has [`Self::KEY`] in the variable `MODEL_KEY`.
     pub fn start(flags: &str) -> Self {
+        Self::with_env(flags, &[])
+    }
+
+    pub fn with_env(flags: &str, env: &[(&str, &str)]) -> Self {
         let (nats, database) = (Some(Nats::start()), block_on(Database::create()));
         let mut cluster = Self {
             url: "http://127.0.0.1:0".into(),
             nats,
             database,
             flags: flags.into(),
+            env: env.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             services: Vec::new(),
         };
         cluster.add("coordinator");
@@ -112,9 +127,10 @@ impl Cluster {
             "coordinator" => command.env("DATABASE_URL", self.database.url("evolve")),
             _ => command.env("DATABASE_URL", self.database.url(&format!("evolve_{role}"))),
         };
-        let mut service = Process::start(command.env("MODEL_KEY", Self::KEY));
+        let mut service =
+            Process::start(command.env("MODEL_KEY", Self::KEY).envs(self.env.clone()));
         if role == "coordinator" {
-            self.url = service.wait_for_line("listening on ");
+            self.url = service.wait_for_line("listening on ").split('"').next().unwrap().to_owned();
         }
         service.wait_for_line("ready");
         self.services.push((role, service));
@@ -125,11 +141,25 @@ impl Cluster {
         self.services.retain(|(other, _)| *other != role);
     }
 
+    /// The first process with this role, which the cluster then forgets.
+    pub fn take(&mut self, role: &str) -> Process {
+        self.services.remove(self.services.iter().position(|(other, _)| *other == role).unwrap()).1
+    }
+
+    pub fn services(&mut self) -> impl Iterator<Item = (&str, &mut Process)> {
+        self.services.iter_mut().map(|(role, process)| (*role, process))
+    }
+
+    /// A user's command on this cluster.
+    pub fn command(&self, arguments: &str) -> String {
+        format!("{arguments} --server {}", self.url)
+    }
+
     pub fn logs(&self) -> String {
         self.services.iter().map(|(_, service)| service.stderr()).collect()
     }
 
     pub fn run(&self) -> String {
-        format!("run --json --out out --server {}", self.url)
+        self.command("run --json --out out")
     }
 }

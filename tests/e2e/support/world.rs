@@ -21,6 +21,14 @@ echo "Rule for $topic." >> harness/AGENTS.md
 echo "Cover $topic"
 "#;
 
+/// Sends AGENTS.md and the task to its provider, and prints the reply.
+pub const AGENT: &str = r#"
+task=$(tr '\n"' '  '); rules=$(tr '\n' ' ' < AGENTS.md)
+printf '{"model": "any", "messages": [{"role": "system", "content": "%s"}, {"role": "user", "content": "%s"}]}' "$rules" "$task" |
+  curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -H 'Content-Type: application/json' -d @- "$OPENAI_BASE_URL/chat/completions" |
+  sed 's/.*"content": *"\([^"]*\)".*/\1/'
+"#;
+
 pub fn question(ticket: usize) -> String {
     format!("Ticket {ticket} is about {}", TOPICS[ticket % 4])
 }

@@ -1,7 +1,5 @@
 //! `runs` and `show`.
 
-use std::time::{Duration, SystemTime};
-
 use evolve_domain::Problem;
 use evolve_domain::patch;
 use evolve_domain::run::{State, Status};
@@ -61,21 +59,15 @@ fn row([run, started, result, gain, spent]: [String; 5]) -> String {
 }
 
 fn cells(status: &Status) -> [String; 5] {
-    let started = SystemTime::UNIX_EPOCH + Duration::from_secs(status.started);
     let result = match (status.verdict(), &status.state) {
         (Some(verdict), _) => wording::verdict(verdict).to_lowercase(),
         (None, State::Running) => "running".to_owned(),
         (None, State::Measured { .. }) => format!("({})", status.goal.command()),
+        (None, State::Cancelled) => "cancelled".to_owned(),
         (None, _) => "paused".to_owned(),
     };
     let gain = status.test().map_or("-".to_owned(), |test| wording::points(test.conclusion.gain));
-    [
-        status.run.to_string(),
-        humantime::format_rfc3339_seconds(started).to_string(),
-        result,
-        gain,
-        wording::spend(status),
-    ]
+    [status.run.to_string(), wording::moment(status.started), result, gain, wording::spend(status)]
 }
 
 pub async fn show(args: ShowArgs) -> Result<(), Problem> {

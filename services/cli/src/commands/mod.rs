@@ -7,6 +7,7 @@ pub mod export;
 pub mod import;
 pub mod init;
 pub mod inspect;
+pub mod manage;
 pub mod measure;
 pub mod reference;
 pub mod run;
@@ -96,10 +97,17 @@ async fn listen(
             "set HARNESS_EVOLVE_TOKEN to a long random text, or listen on 127.0.0.1",
         ));
     }
+    bind(address, "--listen").await
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), Problem> {
     let bound = TcpListener::bind(address)
         .await
         .and_then(|listener| Ok((listener.local_addr()?, listener)));
     bound.map(|(address, listener)| (listener, address)).map_err(|error| {
-        Problem::new(format!("cannot listen on {address}: {error}"), "choose another --listen")
+        Problem::new(
+            format!("cannot listen on {address}: {error}"),
+            format!("choose another {flag}"),
+        )
     })
 }

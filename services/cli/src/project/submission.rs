@@ -150,17 +150,19 @@ impl<'a> Reader<'a> {
     ) -> Result<(Harness, Option<Harness>), Problem> {
         let harness = self.harness(folder)?;
         let runs_code = settings.agent_files(&harness)?.is_some_and(|files| files.runs_code());
+
+        // A bare prompt needs no other files, so code that a patch adds to it gets none unasked.
+        let support = if settings.runner.is_some() || !(runs_code || self.config.has_agent_table) {
+            settings.agent = Default::default();
+            None
+        } else {
+            Some(self.support(&harness).map_err(|problem| problem.at("[agent]"))?)
+        };
+        settings.agent.support = support.as_ref().map(Harness::id);
         if self.is_local {
             self.private.check_grants(settings, runs_code)?;
         }
-        // A bare prompt needs no other files, so code that a patch adds to it gets none unasked.
-        if settings.runner.is_some() || !(runs_code || self.config.has_agent_table) {
-            settings.agent = Default::default();
-            return Ok((harness, None));
-        }
-        let support = self.support(&harness).map_err(|problem| problem.at("[agent]"))?;
-        settings.agent.support = Some(support.id());
-        Ok((harness, Some(support)))
+        Ok((harness, support))
     }
 
     fn support(&self, harness: &Harness) -> Result<Harness, Problem> {

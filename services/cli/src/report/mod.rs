@@ -16,6 +16,7 @@ pub fn json(status: &Status) -> Value {
     let mut object = json!({ "run": status.run });
     match &status.state {
         State::Running => object["state"] = "running".into(),
+        State::Cancelled => object["state"] = "cancelled".into(),
         State::Paused { cause } => {
             object["state"] = "paused".into();
             object["cause"] = json!(cause);

@@ -1,6 +1,6 @@
 //! A run's figures in words.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use evolve_domain::goal::Goal;
 use evolve_domain::run::{State, Status, Stop, TestResult};
@@ -12,6 +12,7 @@ pub fn summary(status: &Status) -> Vec<String> {
     let mut lines = match &status.state {
         State::Running => vec![format!("Running: {}", status.progress.stage)],
         State::Paused { cause } => vec![format!("Paused: {}", cause.message)],
+        State::Cancelled => vec!["Cancelled".to_owned()],
         State::Measured { result } => super::measurement::lines(result, status),
         State::Finished { .. } if status.verdict() == Some(Verdict::Unproven) => {
             vec![unproven(status)]
@@ -126,4 +127,13 @@ pub fn spend(status: &Status) -> String {
 
 pub fn duration(seconds: f64) -> String {
     humantime::format_duration(Duration::from_secs(seconds.round() as u64)).to_string()
+}
+
+/// A time in seconds since 1970.
+pub fn moment(seconds: u64) -> String {
+    const YEAR_9999: u64 = 253_370_764_800;
+    humantime::format_rfc3339_seconds(
+        SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.min(YEAR_9999)),
+    )
+    .to_string()
 }

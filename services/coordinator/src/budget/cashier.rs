@@ -3,39 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use evolve_domain::id::Digest;
 use evolve_domain::message::{Interruption, Reserve, Settle, Ticket, Token};
 
-use evolve_domain::settings::{RUNNER_COMMAND, Settings};
+use evolve_domain::settings::Settings;
 use evolve_store::{Lease, Store};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Notify;
 
-use super::Ledger;
-
-/// How many of one command run at once.
-const COMMAND_SLOTS: usize = 8;
-
-/// Requests in flight. Runs and roles that name one model, with one limit, share it.
-#[derive(Default)]
-pub struct Slots(Mutex<HashMap<Digest, Arc<Semaphore>>>);
-
-impl Slots {
-    fn of(&self, settings: &Settings, account: &str) -> Arc<Semaphore> {
-        let model = settings.models.get(account);
-        let runner = settings.runner.as_ref().filter(|_| account == RUNNER_COMMAND);
-        let slots = model
-            .map(|model| model.concurrency())
-            .or(runner.map(|runner| runner.concurrency as usize))
-            .unwrap_or(COMMAND_SLOTS);
-        let source = model.map(|model| {
-            (model.provider, &model.base_url, &model.name, &model.local, &model.command)
-        });
-        let key = Digest::of(&(source.ok_or(account), slots));
-        Arc::clone(
-            self.0.lock().unwrap().entry(key).or_insert_with(|| Arc::new(Semaphore::new(slots))),
-        )
-    }
-}
+use super::slots::Slot;
+use super::{Ledger, Slots};
 
 pub struct Cashier {
     store: Store,
@@ -51,7 +26,7 @@ pub struct Cashier {
 struct OpenCall {
     call: Reserve,
     /// Who is making the call. `None` once that worker is lost: the cost may then never be known.
-    caller: Option<(Token, OwnedSemaphorePermit)>,
+    caller: Option<(Token, Slot)>,
 }
 
 impl Cashier {
@@ -79,8 +54,7 @@ impl Cashier {
         if self.unsettled.lock().unwrap().contains_key(&call.ticket) {
             return Ok(());
         }
-        let slot = self.slots.of(&self.settings, &call.account).acquire_owned().await;
-        let slot = slot.expect("slots are never closed");
+        let slot = self.slots.of(&self.settings, &call.account).acquire().await;
         loop {
             let call_ended = self.call_ended.notified();
             {
@@ -138,6 +112,8 @@ impl Cashier {
         }
         if let Some(usage) = settle.usage {
             ledger.settle(&open.call, usage);
+            evolve_telemetry::metrics::count_call(&open.call.account, &usage);
+            open.caller.into_iter().for_each(|(_, slot)| slot.settle(&usage));
         }
         self.call_ended.notify_waiters();
         true

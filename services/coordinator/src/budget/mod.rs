@@ -5,7 +5,9 @@ mod ledger;
 mod pace;
 mod prices;
 mod quota;
+mod slots;
 
-pub use self::cashier::{Cashier, Slots};
+pub use self::cashier::Cashier;
 pub use self::ledger::Ledger;
 pub use self::prices::{Costs, Prices};
+pub use self::slots::Slots;

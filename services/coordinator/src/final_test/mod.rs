@@ -7,6 +7,7 @@ use evolve_domain::message::Interruption;
 use evolve_domain::run::{State, Stop, TestPlan, TestResult};
 use evolve_domain::verdict::Verdict;
 use evolve_store::FinalTest;
+use tracing::Instrument;
 
 pub use self::pool::{TestPool, TestSize};
 use crate::session::Session;
@@ -72,7 +73,9 @@ pub async fn finish(
         status.tests_opened = earlier.len() as u32 + 1;
         status.progress.score = None;
     });
-    let result = paired::compare(session, plan, earlier.len() as u32).await?;
+    let result = paired::compare(session, plan, earlier.len() as u32)
+        .instrument(session.trace("final test"))
+        .await?;
     session.store.conclude_test(&session.lease, earlier.len(), &result).await?;
     Ok(settle_on(session, stop_before(plan), Some(result), earlier))
 }

@@ -1,6 +1,7 @@
 //! Who may use an HTTP server that spends money.
 
-use axum::extract::{Request, State};
+use axum::body::HttpBody;
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
@@ -10,10 +11,25 @@ use evolve_domain::Problem;
 use evolve_domain::id::Digest;
 
 /// Asks every request for the token. Without one, the caller must listen on loopback only.
-pub fn guarded(routes: Router, token: Option<&str>) -> Router {
+pub fn guarded(routes: Router, token: Option<&str>, largest_body: usize) -> Router {
     // Digests are compared, so the time that it takes says nothing of the token.
     let expected = token.map(|token| Digest::of_bytes(format!("Bearer {token}").as_bytes()));
-    routes.layer(middleware::from_fn_with_state(expected, admit))
+    routes
+        .layer(DefaultBodyLimit::max(largest_body))
+        .layer(middleware::from_fn_with_state(largest_body, weigh))
+        .layer(middleware::from_fn_with_state(expected, admit))
+}
+
+/// A body that says it is too large is refused unread.
+async fn weigh(State(largest): State<usize>, request: Request, next: Next) -> Response {
+    if request.body().size_hint().lower() <= largest as u64 {
+        return next.run(request).await;
+    }
+    let problem = Problem::new(
+        format!("the request is larger than {} MiB", largest >> 20),
+        "send fewer tasks, or smaller files",
+    );
+    (StatusCode::PAYLOAD_TOO_LARGE, Json(problem)).into_response()
 }
 
 async fn admit(State(expected): State<Option<Digest>>, request: Request, next: Next) -> Response {

@@ -3,10 +3,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use backon::{ConstantBuilder, Retryable};
 use evolve_domain::Problem;
+use evolve_domain::cluster::Roster;
 use evolve_domain::harness::Harness;
 use evolve_domain::id::{HarnessId, RolloutKey, RunId};
 use evolve_domain::rollout::RolloutRecord;
-use evolve_domain::run::{Openings, Resumption, Status, Submission};
+use evolve_domain::run::{Openings, Resumption, Status, Submission, Wish};
 use reqwest::{Method, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::Control;
 
 /// How long a coordinator that has answered before is waited for.
-const PATIENCE_SECONDS: usize = 120;
+const PATIENCE_SECONDS: usize = 3_600;
 
 pub struct Client {
     http: reqwest::Client,
@@ -49,6 +50,10 @@ impl Client {
                 request = request.json(body);
             }
             let response = request.send().await?;
+            // A proxy in front of a coordinator that is away answers for it.
+            if matches!(response.status().as_u16(), 502..=504) {
+                response.error_for_status_ref()?;
+            }
             Ok((response.status(), response.bytes().await?))
         };
         let patience = self.has_answered.get().map_or(0, |()| PATIENCE_SECONDS);
@@ -91,8 +96,21 @@ impl Control for Client {
         self.send(Method::POST, &format!("runs/{run}/resume"), Some(&resumption)).await
     }
 
-    async fn pause(&self, run: &RunId) -> Result<Status, Problem> {
-        self.send(Method::POST, &format!("runs/{run}/pause"), None::<&()>).await
+    async fn stop(&self, run: &RunId, wish: Wish) -> Result<Status, Problem> {
+        let verb = if wish == Wish::Pause { "pause" } else { "cancel" };
+        self.send(Method::POST, &format!("runs/{run}/{verb}"), None::<&()>).await
+    }
+
+    async fn delete(&self, run: &RunId) -> Result<(), Problem> {
+        self.send(Method::DELETE, &format!("runs/{run}"), None::<&()>).await
+    }
+
+    async fn idle_runs(&self, before: u64) -> Result<Vec<Status>, Problem> {
+        self.get(&format!("runs?idle_before={before}")).await
+    }
+
+    async fn roster(&self) -> Result<Roster, Problem> {
+        self.get("workers").await
     }
 
     async fn status(&self, run: &RunId) -> Result<Status, Problem> {

@@ -8,6 +8,7 @@ use evolve_domain::run::{Findings, Stop};
 use evolve_store::{Lease, Store};
 use futures::FutureExt;
 use tokio::task::JoinSet;
+use tracing::{Instrument, Span};
 
 use super::Run;
 use super::effect::Observation;
@@ -49,6 +50,7 @@ async fn drive(
     let bug = |what: &str| {
         Problem::new(format!("the search policy {what}"), "this is a bug; please report it")
     };
+    let mut step: Option<(Arc<str>, Span)> = None;
     loop {
         // Before its first observation a policy knows less than the status does.
         if position > 0 {
@@ -57,12 +59,20 @@ async fn drive(
         if let Some(stop) = machine.stop {
             return Ok(stop);
         }
-        for Asked { number, request, effect } in machine.take_effects() {
+        for Asked { number, request, effect, place } in machine.take_effects() {
+            step.take_if(|(before, _)| *before != place);
+            let start_trace =
+                || session.trace("search step").record("evolve.place", &*place).clone();
+            let trace = (!effect.is_a_reading())
+                .then(|| step.get_or_insert_with(|| (Arc::clone(&place), start_trace())).1.clone());
             let (session, inheritance) = (Arc::clone(session), Arc::clone(&inheritance));
-            in_flight.spawn(async move {
-                let observation = effect.perform(&session, &inheritance).await?;
-                Some(Entry { effect: number, request, observation })
-            });
+            in_flight.spawn(
+                async move {
+                    let observation = effect.perform(&session, &inheritance).await?;
+                    Some(Entry { effect: number, request, observation })
+                }
+                .instrument(trace.unwrap_or_else(Span::none)),
+            );
         }
 
         let first = in_flight

@@ -45,6 +45,11 @@ pub enum Observation {
 }
 
 impl Effect {
+    /// Whether it asks no worker for anything.
+    pub fn is_a_reading(&self) -> bool {
+        matches!(self, Self::Inheritance | Self::Afford { .. } | Self::Example(_))
+    }
+
     /// `None` if the run is pausing. A policy never sees an outage.
     pub async fn perform(self, session: &Session, inheritance: &Findings) -> Option<Observation> {
         match self.result(session, inheritance).await {

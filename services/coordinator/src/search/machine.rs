@@ -31,6 +31,8 @@ pub struct Asked {
     pub number: u64,
     pub request: Digest,
     pub effect: Effect,
+    /// Where the search was. Effects of one place share a trace.
+    pub place: Arc<str>,
 }
 
 /// The policy's side of the machine.
@@ -40,6 +42,7 @@ pub struct Port(Arc<Mutex<Pending>>);
 #[derive(Default)]
 struct Pending {
     asked: u64,
+    place: Arc<str>,
     unstarted: BTreeMap<u64, Asked>,
     waiting: BTreeMap<u64, (Digest, oneshot::Sender<Observation>)>,
     /// A result did not have the type that the policy now expects.
@@ -47,13 +50,18 @@ struct Pending {
 }
 
 impl Port {
+    pub fn move_to(&self, place: &str) {
+        self.0.lock().unwrap().place = place.into();
+    }
+
     pub async fn perform<T: DeserializeOwned>(&self, effect: Effect) -> Result<T, Stop> {
         let (answer, observation) = oneshot::channel();
         {
             let mut pending = self.0.lock().unwrap();
             let (number, request) = (pending.asked, Digest::of(&effect));
             pending.asked += 1;
-            pending.unstarted.insert(number, Asked { number, request, effect });
+            let place = Arc::clone(&pending.place);
+            pending.unstarted.insert(number, Asked { number, request, effect, place });
             pending.waiting.insert(number, (request, answer));
         }
         match observation.await {

@@ -110,6 +110,7 @@ impl Run {
 
     /// Says where the search is, such as "epoch 2, batch 3 of 5".
     pub fn reach(&self, place: String) {
+        self.port.move_to(&place);
         self.notes().place = place;
     }
 

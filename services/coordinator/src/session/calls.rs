@@ -9,23 +9,34 @@ use evolve_domain::harness::Blob;
 use evolve_domain::id::{BlobId, JobKey};
 use evolve_domain::message::{self, Interruption, JobCall, Request, Reserve, Token};
 
+use evolve_worker::notices;
+
 use super::Session;
-use super::dispatch::{Holder, Owed};
+use super::owed::{Holder, Owed};
+use crate::cluster::COORDINATOR;
 
 /// A reservation that must wait is answered "not yet", before the worker's request times out.
 const LONGEST_WAIT: Duration = Duration::from_secs(REQUEST_TIMEOUT.as_secs() / 2);
 
 impl Session {
     pub(super) async fn answer(self: Arc<Self>, incoming: Incoming) {
-        match message::decode(&incoming.body) {
+        match incoming.delivery.decode() {
             Ok(call) => incoming.reply(self.reply(call).await).await,
-            Err(error) => tracing::warn!("dropped a call: {error}"),
+            Err(error) => {
+                notices::set_aside(
+                    &*self.bus,
+                    COORDINATOR,
+                    Some(self.run().clone()),
+                    &format!("a call: {error}"),
+                )
+                .await
+            }
         }
     }
 
     async fn reply(&self, JobCall { job, token, request }: JobCall) -> Bytes {
         match request {
-            Request::Hold(_) => message::encode(&self.hold(job, token)),
+            Request::Hold(hold) => message::encode(&self.renew(job, token, hold.worker)),
             Request::Reserve(call) => message::encode(&self.reserve(job, token, &call).await),
             // A cost is worth knowing even from a worker that has lost its job.
             Request::Settle(settle) => {
@@ -43,17 +54,29 @@ impl Session {
                 message::encode(&self.keep_result(job, token, &keep.0).await)
             }
             Request::Finish(finish) => message::encode(&self.held(job, token, |job| {
-                job.holder = Some(Holder { outcome: Some(finish.0), ..Holder::new(token) });
+                job.holder.iter_mut().for_each(|holder| holder.outcome = Some(finish.0.clone()));
                 job.news.notify_one();
             })),
         }
     }
 
+    /// Says whether the job is still wanted.
+    fn renew(&self, key: JobKey, token: Token, worker: String) -> Result<bool, Interruption> {
+        let held = self.hold(key, token).and_then(|()| {
+            self.held(key, token, |job| {
+                job.holder.iter_mut().for_each(|holder| holder.worker.clone_from(&worker))
+            })
+        });
+        if self.is_cancelled() { Ok(false) } else { held.map(|()| true) }
+    }
+
     fn hold(&self, key: JobKey, token: Token) -> Result<(), Interruption> {
-        if let Some(job) =
-            self.dispatch.owed.lock().unwrap().get_mut(&key).filter(|_| !self.is_halted())
-        {
-            job.holder.get_or_insert(Holder::new(token));
+        if !self.is_halted() {
+            self.dispatch.debts.with(key, |job| {
+                if job.holder.is_none() {
+                    (job.holder, job.place) = (Some(Holder::new(token)), None);
+                }
+            });
         }
         self.held(key, token, |_| ())
     }
@@ -65,12 +88,12 @@ impl Session {
         token: Token,
         act: impl FnOnce(&mut Owed) -> T,
     ) -> Result<T, Interruption> {
-        let mut owed = self.dispatch.owed.lock().unwrap();
-        let holds =
-            |job: &&mut Owed| job.holder.as_ref().is_some_and(|holder| holder.token == token);
-        let job = owed.get_mut(&key).filter(holds).ok_or(Interruption::Cancelled)?;
-        job.silent_ticks = 0;
-        Ok(act(job))
+        let acted = self.dispatch.debts.with(key, |job| {
+            job.holder.as_ref().filter(|holder| holder.token == token)?;
+            job.silent_ticks = 0;
+            Some(act(job))
+        });
+        acted.flatten().ok_or(Interruption::Cancelled)
     }
 
     async fn reserve(

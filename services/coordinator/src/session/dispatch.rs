@@ -1,60 +1,42 @@
 //! Gets jobs done over a bus that may lose or repeat them, by workers that may die.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use evolve_domain::Problem;
-use evolve_domain::id::{BlobId, Digest, HarnessId, JobKey, RunId};
-use evolve_domain::message::{self, HEARTBEAT, Interruption, Job, Parcel, Role, Token, Work};
+use evolve_domain::id::{Digest, HarnessId, JobKey, RunId};
+use evolve_domain::message::{self, HEARTBEAT, Interruption, Job, Parcel, Role, Work};
 use evolve_domain::settings::{AGENT, Settings};
+use evolve_telemetry::metrics::Counted;
+use evolve_worker::notices;
 use serde::de::DeserializeOwned;
-use tokio::sync::{Notify, Semaphore};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::{Mutex, Notify, Semaphore};
 
 use super::Session;
+use super::owed::{Debts, TICKS_UNTIL_REISSUE};
 
 /// Silence is counted in ticks, not by the clock, so a process that was suspended blames no worker.
 const TICK: Duration = Duration::from_secs(1);
 const TICKS_UNTIL_LOST: u64 = 4 * HEARTBEAT.as_secs();
-const TICKS_UNTIL_REISSUE: u64 = 5;
-const MOST_TICKS_UNTIL_REISSUE: u64 = 40;
-const MOST_FAILED_HOLDS: u32 = 8;
+const MOST_TICKS_UNTIL_REISSUE: u64 = 20;
+/// A run keeps no more jobs than this waiting in a role's queue, so runs take turns at the workers.
+const PLACES_IN_A_QUEUE: usize = 16;
+/// A worker dies with all its jobs. Those that have lost so many then go one at a time, which
+/// leaves only the one that is to blame.
+const LOSSES_UNTIL_SUSPECT: usize = 2;
+const LOSSES_UNTIL_SET_ASIDE: usize = 5;
 /// Each call has a timeout of its own; this is the backstop for a whole job.
 const DEADLINE: Duration = Duration::from_secs(6 * 3_600);
 
 pub struct Dispatch {
-    pub(super) owed: Mutex<HashMap<JobKey, Owed>>,
+    pub(super) debts: Debts,
     /// Twice the model's slots keeps them full, and bounds what a crash can lose.
     rollouts_out: Semaphore,
     others_out: Semaphore,
-}
-
-pub(super) struct Owed {
-    role: Role,
-    /// All that the job's token may read.
-    pub harness: Option<HarnessId>,
-    pub parcel: Vec<BlobId>,
-    pub holder: Option<Holder>,
-    /// Since the job was last heard of.
-    pub silent_ticks: u64,
-    pub news: Arc<Notify>,
-    settled: CancellationToken,
-}
-
-pub(super) struct Holder {
-    pub token: Token,
-    /// Whether it has a paid reply in hand, which only its result will keep.
-    pub has_paid: bool,
-    pub outcome: Option<Result<(), Interruption>>,
-}
-
-impl Holder {
-    pub fn new(token: Token) -> Self {
-        Self { token, has_paid: false, outcome: None }
-    }
+    places: HashMap<Role, Arc<Semaphore>>,
+    one_suspect: Mutex<()>,
 }
 
 pub(super) struct Order {
@@ -62,36 +44,30 @@ pub(super) struct Order {
     pub key: JobKey,
     pub work: Bytes,
     pub harness: Option<HarnessId>,
+    /// Where its task is in the user's files, if it is about one.
+    pub task: Option<String>,
 }
 
 enum Turn {
     Finished,
-    /// Nobody took it, or its worker went silent.
-    Unanswered {
-        was_held: bool,
-    },
+    NotTaken,
+    GivenUp,
+    /// The worker of this name went silent.
+    Lost(String),
 }
 
 impl Dispatch {
     pub fn new(settings: &Settings) -> Self {
         let most = settings.models.values().map(|model| model.concurrency()).max().unwrap_or(1);
         Self {
-            owed: Mutex::default(),
+            debts: Debts::default(),
             rollouts_out: Semaphore::new(2 * settings.models[AGENT].concurrency()),
             others_out: Semaphore::new(2 * most.max(8)),
+            places: Role::ALL
+                .map(|role| (role, Arc::new(Semaphore::new(PLACES_IN_A_QUEUE))))
+                .into(),
+            one_suspect: Mutex::default(),
         }
-    }
-
-    /// Names a role whose jobs nobody is taking.
-    pub fn waiting(&self) -> Option<String> {
-        let owed = self.owed.lock().unwrap();
-        let is_unmanned = |role: &Role| {
-            let jobs = || owed.values().filter(|job| job.role == *role);
-            jobs().all(|job| job.holder.is_none())
-                && jobs().any(|job| job.silent_ticks >= TICKS_UNTIL_REISSUE)
-        };
-        let role = Role::ALL.into_iter().find(is_unmanned)?.as_str();
-        Some(format!("no {role} is taking jobs; start one with `harness-evolve serve {role}`"))
     }
 }
 
@@ -101,9 +77,7 @@ struct Debt<'a>(&'a Session, JobKey);
 impl Drop for Debt<'_> {
     fn drop(&mut self) {
         self.0.release(self.1);
-        if let Some(owed) = self.0.dispatch.owed.lock().unwrap().remove(&self.1) {
-            owed.settled.cancel();
-        }
+        self.0.dispatch.debts.remove(self.1);
     }
 }
 
@@ -125,7 +99,7 @@ impl Session {
     ) -> Result<T, Interruption> {
         let key = self.job_key(&work);
         self.expect_jobs(1);
-        let order = Order { role, key, work, harness };
+        let order = Order { role, key, work, harness, task: None };
         let result = self.perform(order, |_| self.store.result(key)).await;
         self.update(|status| status.progress.jobs.0 += 1);
         result
@@ -133,7 +107,7 @@ impl Session {
 
     pub(super) async fn probe(&self, role: Role, work: Bytes) -> Result<(), Interruption> {
         let key = JobKey(Digest::of(&RunId::random()));
-        let order = Order { role, key, work, harness: Some(self.original()) };
+        let order = Order { role, key, work, harness: Some(self.original()), task: None };
         self.perform(order, |finished| std::future::ready(Ok(finished.then_some(())))).await
     }
 
@@ -172,76 +146,90 @@ impl Session {
         F: Future<Output = evolve_store::Result<Option<T>>>,
     {
         let (work, blobs) = Parcel::pack(order.work.clone());
-        let (_debt, news) = self.owe(&order, &work).await;
+        let news =
+            self.dispatch.debts.enter(order.key, order.role, order.harness, work.blob_ids()).await;
+        let _debt = Debt(self, order.key);
         if let Some(result) = look_up(false).await? {
             return Ok(result);
         }
         for blob in &blobs {
             self.store.put_parcel_blob(self.run(), blob).await?;
         }
-        let settings = self.update(|status| status.settings);
         let mut job = Job {
             run: self.run().clone(),
             key: order.key,
-            settings,
+            kind: message::variant_of(&order.work),
+            settings: self.update(|status| status.settings),
             deadline_seconds: 0,
-            trace: None,
+            fence: self.lease.fence,
             work,
         };
-        let (mut patience, mut failed_holds) = (TICKS_UNTIL_REISSUE, 0);
+        let waiting = Counted::job_waiting(order.role);
+        let place = Arc::clone(&self.dispatch.places[&order.role]).acquire_owned().await;
+        self.dispatch.debts.with(order.key, |owed| owed.place = place.ok().zip(Some(waiting)));
         // Until now a stale copy of the job could not be taken, so stored work is never redone.
         self.release(order.key);
-        while failed_holds < MOST_FAILED_HOLDS {
-            if self.is_halted() {
-                return Err(Interruption::Cancelled);
+
+        let (mut patience, mut losses, mut alone) = (TICKS_UNTIL_REISSUE, Vec::new(), None);
+        while losses.len() < LOSSES_UNTIL_SET_ASIDE {
+            if losses.len() >= LOSSES_UNTIL_SUSPECT && alone.is_none() {
+                alone = Some(self.dispatch.one_suspect.lock().await);
             }
-            job.deadline_seconds =
-                self.cashier.ledger().time_left().unwrap_or(DEADLINE).min(DEADLINE).as_secs() + 1;
-            if let Err(error) = self.bus.enqueue(order.role, message::encode(&job)).await {
-                tracing::warn!("{error}; waiting");
-            }
-            let turn = self.await_turn(order.key, &news, patience).await?;
+            let is_queued = self.issue(order.role, &mut job).await?;
+            let turn =
+                self.await_turn(order.key, &news, if is_queued { patience } else { 0 }).await?;
             if let Some(result) = look_up(matches!(turn, Turn::Finished)).await? {
                 return Ok(result);
             }
-            if let Turn::Unanswered { was_held: false } = turn {
-                patience += patience.min(MOST_TICKS_UNTIL_REISSUE);
-            } else {
-                self.release(order.key);
-                (patience, failed_holds) = (TICKS_UNTIL_REISSUE, failed_holds + 1);
+            match turn {
+                Turn::NotTaken => {
+                    patience += if is_queued { patience.min(MOST_TICKS_UNTIL_REISSUE) } else { 0 };
+                    continue;
+                }
+                Turn::GivenUp => {}
+                Turn::Lost(worker) => losses.push(format!("{worker} went silent")),
+                Turn::Finished => losses
+                    .push("one finished it, and its result is not in this database".to_owned()),
             }
+            self.release(order.key);
+            patience = TICKS_UNTIL_REISSUE;
         }
-        let role = order.role.as_str();
-        let what = format!(
-            "{MOST_FAILED_HOLDS} workers took one job of the {role}, and none stored a result"
-        );
-        Err(Problem::new(
-            what,
-            format!("read the {role}'s log, and check that all services share one database"),
-        )
-        .into())
+        Err(self.set_aside(&order, &job, &losses).await.into())
     }
 
-    /// Enters the job as owed, after any other caller's debt under the same key.
-    async fn owe(&self, order: &Order, work: &Parcel) -> (Debt<'_>, Arc<Notify>) {
-        loop {
-            let settled = match self.dispatch.owed.lock().unwrap().entry(order.key) {
-                Entry::Occupied(other) => other.get().settled.clone(),
-                Entry::Vacant(place) => {
-                    let owed = place.insert(Owed {
-                        role: order.role,
-                        harness: order.harness,
-                        parcel: work.blob_ids().to_vec(),
-                        holder: Some(Holder::new(Token::random())),
-                        silent_ticks: 0,
-                        news: Arc::default(),
-                        settled: CancellationToken::new(),
-                    });
-                    return (Debt(self, order.key), Arc::clone(&owed.news));
-                }
-            };
-            settled.cancelled().await;
+    /// Says whether the bus took it.
+    async fn issue(&self, role: Role, job: &mut Job) -> Result<bool, Interruption> {
+        if self.is_halted() {
+            return Err(Interruption::Cancelled);
         }
+        job.deadline_seconds =
+            self.cashier.ledger().time_left().unwrap_or(DEADLINE).min(DEADLINE).as_secs() + 1;
+        let queued = self.bus.enqueue(role, message::encode(job)).await;
+        Ok(queued
+            .inspect_err(|error| {
+                if self.bus.is_connected() {
+                    tracing::warn!("{error}; waiting")
+                }
+            })
+            .is_ok())
+    }
+
+    /// Returns the cause to pause with: a result that is missing cannot be scored.
+    async fn set_aside(&self, order: &Order, job: &Job, losses: &[String]) -> Problem {
+        let (role, kind) = (order.role.as_str(), &job.kind);
+        let task = order.task.as_ref().map(|place| format!(" of {place}")).unwrap_or_default();
+        let cause = format!(
+            "a `{kind}` job{task} is set aside, since it lost {} workers: {}",
+            losses.len(),
+            losses.join("; ")
+        );
+        notices::set_aside(&*self.bus, role, Some(job.run.clone()), &cause).await;
+        Problem::new(
+            cause,
+            format!(
+                "read the {role}'s log and check its memory limit, or take that task out and start a new run"
+            ),
+        )
     }
 
     async fn await_turn(
@@ -256,36 +244,39 @@ impl Session {
                 () = self.halted.cancelled(), if !self.is_halted() => false,
                 () = tokio::time::sleep(TICK) => true,
             };
-            let out_of_time = self.cashier.ledger().is_out_of_time();
-            let mut owed = self.dispatch.owed.lock().unwrap();
-            let job = owed.get_mut(&key).expect("the job is owed until its debt is dropped");
-            job.silent_ticks += u64::from(ticked);
-            match job.holder.as_ref().map(|holder| &holder.outcome) {
-                Some(Some(Ok(()))) => return Ok(Turn::Finished),
-                Some(Some(Err(Interruption::Cancelled))) => {
-                    return Ok(Turn::Unanswered { was_held: true });
+            let is_over = self.is_halted() || self.cashier.ledger().is_out_of_time();
+            // No worker can be heard while the bus is away.
+            let is_audible = self.bus.is_connected() || is_over;
+            let turn = self.dispatch.debts.with(key, |job| {
+                job.silent_ticks += u64::from(ticked && is_audible);
+                let Some(holder) = &job.holder else {
+                    return match is_over {
+                        true => Some(Err(Interruption::Cancelled)),
+                        false => (is_audible && job.silent_ticks >= patience)
+                            .then_some(Ok(Turn::NotTaken)),
+                    };
+                };
+                match &holder.outcome {
+                    Some(Ok(())) => Some(Ok(Turn::Finished)),
+                    Some(Err(Interruption::Cancelled)) => Some(Ok(Turn::GivenUp)),
+                    Some(Err(interruption)) => Some(Err(interruption.clone())),
+                    None => (job.silent_ticks >= TICKS_UNTIL_LOST)
+                        .then(|| Ok(Turn::Lost(holder.worker.clone()))),
                 }
-                Some(Some(Err(interruption))) => return Err(interruption.clone()),
-                Some(None) if job.silent_ticks >= TICKS_UNTIL_LOST => {
-                    return Ok(Turn::Unanswered { was_held: true });
-                }
-                None if self.is_halted() || out_of_time => return Err(Interruption::Cancelled),
-                None if job.silent_ticks >= patience => {
-                    return Ok(Turn::Unanswered { was_held: false });
-                }
-                _ => {}
+            });
+            if let Some(turn) = turn.expect("the job is owed until its debt is dropped") {
+                return turn;
             }
         }
     }
 
     /// Frees the job for another worker, and its last holder's slots.
     fn release(&self, key: JobKey) {
-        let mut owed = self.dispatch.owed.lock().unwrap();
-        if let Some(job) = owed.get_mut(&key)
-            && let Some(holder) = job.holder.take()
-        {
-            job.silent_ticks = 0;
-            self.cashier.abandon(holder.token);
-        }
+        self.dispatch.debts.with(key, |job| {
+            if let Some(holder) = job.holder.take() {
+                job.silent_ticks = 0;
+                self.cashier.abandon(holder.token);
+            }
+        });
     }
 }

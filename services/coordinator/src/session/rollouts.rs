@@ -8,10 +8,13 @@ use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_store::RolloutState;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use tracing::{Instrument, Span};
+
 use super::Session;
 use super::dispatch::Order;
 
 const LOOKUPS_AT_ONCE: usize = 16;
+const ROLLOUTS_DRAWN_IN_PLACE: usize = 4;
 
 impl Session {
     /// All of them, in order, or none: a batch that the budget cannot cover is not begun. It must
@@ -22,6 +25,9 @@ impl Session {
         spare: u64,
     ) -> Result<Vec<Outcome>, Interruption> {
         let keys: Vec<_> = rollouts.iter().map(|rollout| rollout.key(&self.settings)).collect();
+        let used: Vec<_> =
+            keys.iter().map(|&key| (key, key.score_key(self.run(), &self.settings))).collect();
+        self.store.note_rollouts(self.run(), &used).await?;
         let states =
             stream::iter(keys.clone()).map(|key| self.state_of(key)).buffered(LOOKUPS_AT_ONCE);
         let states: Vec<_> = states.try_collect().await?;
@@ -32,10 +38,12 @@ impl Session {
 
         let at_once =
             4 * self.settings.models.values().map(|model| model.concurrency()).sum::<usize>();
-        let outcomes = stream::iter(states.into_iter().enumerate())
+        let mut outcomes: Vec<_> = stream::iter(states.into_iter().enumerate())
             .map(|(index, state)| {
                 let is_new = matches!(state, RolloutState::Missing);
-                let outcome = self.complete(&rollouts[index], keys[index], state);
+                let span =
+                    if is_new { self.span_of(&rollouts[index], index) } else { Span::current() };
+                let outcome = self.complete(&rollouts[index], keys[index], state).instrument(span);
                 async move {
                     is_new.then(|| self.cashier.ledger().pace.start());
                     let outcome = outcome.await;
@@ -44,14 +52,21 @@ impl Session {
                 }
             })
             .buffer_unordered(at_once)
-            .collect::<Vec<_>>();
-        let used: Vec<_> =
-            keys.iter().map(|&key| (key, key.score_key(self.run(), &self.settings))).collect();
-        let (noted, mut outcomes) =
-            tokio::join!(self.store.note_rollouts(self.run(), &used), outcomes);
-        noted?;
+            .collect()
+            .await;
         outcomes.sort_by_key(|(index, _)| *index);
         outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    /// A few rollouts of each batch are drawn in the trace that asked for them. Each of the others has
+    /// a trace of its own, linked to that one, so that no trace outgrows a viewer.
+    fn span_of(&self, rollout: &Rollout, index: usize) -> Span {
+        if index < ROLLOUTS_DRAWN_IN_PLACE && rollout.purpose != Purpose::Reference {
+            return Span::current();
+        }
+        let span = tracing::info_span!(parent: None, "rollout", evolve.run = %self.run(), evolve.harness = ?rollout.harness.0);
+        span.follows_from(Span::current());
+        span
     }
 
     fn promise(&self, keys: &[RolloutKey], spare: u64) -> Result<(), Interruption> {
@@ -77,7 +92,7 @@ impl Session {
         }
         let Scored { score, ending, has_acted, usd, payer } = match state {
             RolloutState::Scored(scored) => scored,
-            _ => self.score(key).await?,
+            _ => self.score(key, &self.tasks[&rollout.task].place).await?,
         };
         // A worker may have finished it for an earlier coordinator, after the books were read.
         self.cashier.ledger().rollouts.close(key, payer == *self.run());
@@ -124,6 +139,7 @@ impl Session {
             key: JobKey(key.0),
             work,
             harness: Some(rollout.harness),
+            task: Some(self.tasks[&rollout.task].place.clone()),
         };
         let look_up = |_| async move {
             let state = self.state_of(key).await?;
@@ -132,13 +148,14 @@ impl Session {
         self.perform(order, look_up).await
     }
 
-    async fn score(&self, rollout: RolloutKey) -> Result<Scored, Interruption> {
+    async fn score(&self, rollout: RolloutKey, task: &str) -> Result<Scored, Interruption> {
         let key = rollout.score_key(self.run(), &self.settings);
         let order = Order {
             role: Role::Evaluator,
             key,
             work: ScoreRollout { rollout }.encode(),
             harness: None,
+            task: Some(task.to_owned()),
         };
         let look_up = |_| async move {
             Ok(match self.state_of(rollout).await? {

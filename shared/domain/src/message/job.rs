@@ -45,12 +45,13 @@ impl Role {
 pub struct Job {
     pub run: RunId,
     pub key: JobKey,
+    /// What to call it in traces and reports, such as `rollout`.
+    pub kind: String,
     pub settings: SettingsId,
     /// How long the work may take once it is granted.
     pub deadline_seconds: u64,
-    /// A W3C `traceparent`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub trace: Option<String>,
+    /// Tells the coordinator that issued it from an earlier owner of the run that has not yet noticed.
+    pub fence: u64,
     /// An encoded [`ExecutorWork`], [`EvaluatorWork`], [`OptimizerWork`] or [`GatingWork`].
     pub work: Parcel,
 }

@@ -31,6 +31,13 @@ pub fn encode(body: &impl Serialize) -> Bytes {
     serde_json::to_vec(&Envelope { version: VERSION, body }).expect("messages serialize").into()
 }
 
+/// The name of the variant that an encoded enum holds, such as `check_quality`.
+pub fn variant_of(encoded: &[u8]) -> String {
+    // The version is a number, so the third text in the envelope is the one.
+    let name = encoded.split(|&byte| byte == b'"').nth(5).unwrap_or_default();
+    String::from_utf8_lossy(name).into_owned()
+}
+
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Undecodable> {
     match serde_json::from_slice::<Envelope<T>>(bytes) {
         Ok(Envelope { version: VERSION, body }) => Ok(body),

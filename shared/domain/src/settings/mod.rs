@@ -41,7 +41,9 @@ pub const SCORER_COMMAND: &str = "scorer command";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub models: BTreeMap<String, ModelSettings>,
+    #[serde(default)]
     pub scope: Scope,
+    #[serde(default)]
     pub agent: AgentSettings,
     pub runner: Option<RunnerSettings>,
     pub scorer: ScorerSettings,

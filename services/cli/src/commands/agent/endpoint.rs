@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::response::Response;
 use axum::routing::{get, post};
 use evolve_coordinator::http::guarded;
@@ -32,10 +32,9 @@ pub async fn serve(agent: Served, address: SocketAddr) -> Result<(), Problem> {
     let routes = Router::new()
         .route("/v1/chat/completions", post(answer))
         .route("/v1/models", get(async || facade::listing(MODEL)))
-        .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
         .with_state(Arc::new(Endpoint { agent, turns }));
     terminal::note(&format!("Serving Chat Completions at http://{address}/v1"));
-    let served = axum::serve(listener, guarded(routes, token.as_deref())).await;
+    let served = axum::serve(listener, guarded(routes, token.as_deref(), LARGEST_REQUEST)).await;
     served.map_err(|error| Problem::new(format!("cannot serve: {error}"), "start it again"))
 }
 
