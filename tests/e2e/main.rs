@@ -10,6 +10,7 @@ mod command_agents;
 mod crashes;
 mod evolving;
 mod examples;
+mod import;
 mod outages;
 mod proposals;
 mod replay;

@@ -1,7 +1,7 @@
 //! From a file of any format to rows of named fields.
 
 mod cell;
-mod decode;
+pub(crate) mod decode;
 mod delimited;
 mod document;
 mod json;
