@@ -93,13 +93,13 @@ fn table(text: &str, take: Take) -> Result<(), Problem> {
     let uses = |separator: &u8| header.matches(char::from(*separator)).count();
     let separator = [b'\t', b';', b','].into_iter().max_by_key(uses).unwrap_or(b',');
     let mut reader = csv::ReaderBuilder::new();
-    reader.delimiter(separator).has_headers(false).flexible(true);
+    reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     let rows = reader.from_reader(text.as_bytes()).into_records();
     let rows = rows.map(|row| row.expect("UTF-8 in memory, with rows of any length, can be read"));
-    let mut rows = rows.filter(|row| row.iter().any(|cell| !cell.trim().is_empty()));
+    let mut rows = rows.filter(|row| row.iter().any(|cell| !cell.is_empty()));
     let Some(names) = rows.next() else { return Ok(()) };
     let line = |row: &csv::StringRecord| row.position().map_or(1, |at| at.line() as usize);
-    if !names.iter().any(|name| name.trim().eq_ignore_ascii_case("id")) {
+    if !names.iter().any(|name| name.eq_ignore_ascii_case("id")) {
         return take(Err(unknown_format()), line(&names));
     }
     rows.filter(|row| *row != names).try_for_each(|row| {

@@ -1,6 +1,6 @@
 //! What the user asked and the agent answered in one trace.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use evolve_domain::task::{Message, Speaker};
 
@@ -128,7 +128,7 @@ fn main_thread(mut calls: Vec<Exchange>) -> Vec<Exchange> {
     let longest = (0..calls.len()).max_by_key(|&at| calls[at].messages.len());
     let Some(last) = longest.map(|at| calls.remove(at)) else { return Vec::new() };
     let replies = last.messages.iter().filter(|message| message.speaker == Speaker::Assistant);
-    let replies: std::collections::HashSet<_> = replies.map(Message::text).collect();
+    let replies: HashSet<_> = replies.map(Message::text).collect();
     calls.retain(|call| last.messages.starts_with(&call.messages) && replies.contains(&call.reply));
     calls.push(last);
     calls

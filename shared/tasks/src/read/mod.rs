@@ -73,7 +73,7 @@ pub fn rows(
         Format::Json => {
             let documents = json::documents(file, &decode::text(file, bytes)?)?;
             is_skill_evals = list.is_none_or(|list| list == "evals")
-                && matches!(&documents[..], [only] if only.value["evals"][0]["prompt"].is_string());
+                && matches!(&documents[..], [only] if lists_evals(&only.value));
             document::rows(file, documents, list.or(is_skill_evals.then_some("evals")), wanted)?
         }
         Format::Yaml => {
@@ -86,6 +86,12 @@ pub fn rows(
     }
     let is_table = matches!(format, Format::Delimited { .. } | Format::Workbook);
     Ok(Rows { rows, noun: if is_table { "column" } else { "field" }, is_skill_evals })
+}
+
+fn lists_evals(document: &serde_json::Value) -> bool {
+    document["evals"]
+        .as_array()
+        .is_some_and(|evals| evals.iter().any(|eval| eval["prompt"].is_string()))
 }
 
 fn format_of(path: &Path, file: &str) -> Result<Format, Problem> {

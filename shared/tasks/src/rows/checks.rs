@@ -23,7 +23,9 @@ impl Recipe<'_> {
         let needed = (self.needs_expected || self.expected_is_named).then_some(expected);
         let mut needed = input.into_iter().chain(needed).chain(group).chain(extras());
         if let Some((key, name)) = needed.find(|(_, name)| !rows.has(name)) {
-            return Err(suggest::missing_field(file, rows, key, name, wanted));
+            let taken: Vec<_> =
+                wanted.iter().copied().chain(extras().map(|(_, name)| name)).collect();
+            return Err(suggest::missing_field(file, rows, key, name, &taken));
         }
         let shown = self.extras.shown().map(|column| (column.key, column.name));
         let criteria = || self.extras.criteria().map(|column| (column.key, column.name));

@@ -129,7 +129,7 @@ impl<'a> Extras<'a> {
 /// The prompts in a skill's evals count on the agent being told where their files are.
 fn unnamed_files(input: &Input) -> Option<Part> {
     let (text, names) = (input.text(), || input.files.keys().map(|name| name.as_str()));
-    let is_needed = names().any(|name| !text.contains(name));
+    let is_needed = !text.is_empty() && names().any(|name| !text.contains(name));
     is_needed.then(|| Part::Text { text: format!("Input files: {}", listed(names())) })
 }
 

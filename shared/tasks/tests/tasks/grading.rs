@@ -29,6 +29,10 @@ fn a_skills_evals_need_no_settings() {
     assert_eq!(tasks[1].input.text(), "Sum evals/files/a.csv");
     assert_eq!(tasks[1].grading.expectations, ["Says 3"]);
 
+    let unfinished = evals.to_string().replace("Chart it", "");
+    let problem = project.all("s/evals/draft.json", &unfinished, "").unwrap_err();
+    assert_problem(&problem, &["error: s/evals/draft.json item 1: the task has no input"]);
+
     project.needs_expected = true;
     let problem = project.load("path = 's/evals/evals.json'").unwrap_err();
     assert_problem(&problem, &["error: s/evals/evals.json describes success", "kind = \"judge\""]);
