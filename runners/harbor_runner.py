@@ -7,7 +7,11 @@ import argparse
 import asyncio
 import contextlib
 import json
+import os
+import subprocess
 import sys
+import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,11 +21,30 @@ from harbor.models.trial.error_policy import ERROR_POLICIES
 
 Json = dict[str, Any]
 DEFAULT_AGENT = "terminus-2"
+# It waits for a line. If its input ends without one, it removes the trial's containers.
+SWEEPER = """exec 3<&0; (read -r _ <&3 || docker compose ls --all --quiet --filter "name=$0" |
+    xargs -I{} docker compose --project-name {} down --volumes --timeout 0) &"""
 
 
 def outage(cause: str) -> NoReturn:
     print(cause, file=sys.stderr)
     sys.exit(75)
+
+
+@contextlib.contextmanager
+def swept(trial_name: str) -> Iterator[None]:
+    """An interrupted run kills this script, and Harbor would leave its containers running."""
+    watched, held = os.pipe()
+    subprocess.run(
+        ["sh", "-c", SWEEPER, trial_name],
+        stdin=watched,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        check=True,
+    )
+    yield
+    os.write(held, b"done\n")
 
 
 def task_folders(target: Path) -> dict[str, Path]:
@@ -50,7 +73,8 @@ def configure(args: argparse.Namespace, job: Json, folder: Path) -> TrialConfig:
         agent.setdefault("skills", []).extend(skills)
         texts = [file.read_text() for file in harness.glob("AGENTS.md")]
         config.setdefault("extra_instructions", []).extend(filter(str.strip, texts))
-    place = {"task": {"path": folder}, "trials_dir": job["scratch"]}
+    name = f"evolve-{uuid.uuid4().hex[:16]}"
+    place = {"task": {"path": folder}, "trials_dir": job["scratch"], "trial_name": name}
     return TrialConfig.model_validate(config | place)
 
 
@@ -59,7 +83,8 @@ async def run(args: argparse.Namespace, job: Json) -> Json:
     from harbor.agents.installed.base import BaseInstalledAgent
     from harbor.trial.trial import Trial
 
-    folder = task_folders(args.target).get(str(job["task"]["id"]))
+    # The project's copy has links in place of large files, and Docker does not follow those.
+    folder = task_folders(job["project"] / args.target).get(str(job["task"]["id"]))
     if folder is None:
         sys.exit(f"{args.target} has no task {job['task']['id']!r}: list the tasks again")
     trial = await Trial.create(configure(args, job, folder))
@@ -68,7 +93,8 @@ async def run(args: argparse.Namespace, job: Json) -> Json:
             "this agent runs inside the container, out of the gateway's reach: "
             "give it a model_name, base_url and model_api_key_name in --config"
         )
-    result = await trial.run()
+    with swept(trial.config.trial_name):
+        result = await trial.run()
 
     notes = []
     for error in result.recorded_exceptions():

@@ -38,9 +38,8 @@ def id_of(sample: Sample) -> str:
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:16]
 
 
-def load(args: argparse.Namespace, name: str | None = None) -> list[inspect_ai.Task]:
-    target = f"{args.target}@{name}" if name and "@" not in args.target else args.target
-    tasks: list[inspect_ai.Task] = load_tasks([target], args.task_args)
+def load(args: argparse.Namespace) -> list[inspect_ai.Task]:
+    tasks: list[inspect_ai.Task] = load_tasks([args.target], args.task_args)
     if not tasks:
         sys.exit(f"{args.target} has no Inspect task: name a file with a @task in it")
     return tasks
@@ -93,7 +92,10 @@ def run(args: argparse.Namespace, job: Json) -> Json:
     os.environ["GATEWAY_BASE_URL"] = gateway["base_url"]
     os.environ["GATEWAY_API_KEY"] = gateway["api_key"]
 
-    task = load(args, job["task"].get("inspect_task"))[0]
+    named = [task for task in load(args) if job["task"].get("inspect_task", task.name) == task.name]
+    if len(named) != 1:
+        sys.exit(f"the tasks in {args.target} have changed, or share a name: list them again")
+    [task] = named
     # Inspect's `sample_id` would read the id as a glob.
     task.dataset = task.dataset.filter(lambda sample: id_of(sample) == wanted)[:1]
     if not task.dataset:

@@ -50,7 +50,7 @@ pub async fn run(
         let guest = Guest { agents, command, model, meter: Arc::clone(&meter), most_calls, seed };
         let ticket = meter.reserve(RUNNER_COMMAND, runner.usd_per_call).await?;
         let name = model.name.as_deref().unwrap_or("agent");
-        let stdin = |extras: &Extras| stdin(&folders, task, name, extras);
+        let stdin = |extras: &Extras| stdin(runner, &folders, task, name, extras);
         let tried = guest.attempt(&folders.project, stdin).await;
         meter.settle(ticket, Some(Usage { usd: runner.usd_per_call, ..Usage::default() })).await;
         block_in_place(|| drop(folders));
@@ -114,10 +114,17 @@ impl Folders {
     }
 }
 
-fn stdin(folders: &Folders, task: &Task, model: &str, extras: &Extras) -> String {
+fn stdin(
+    runner: &RunnerSettings,
+    folders: &Folders,
+    task: &Task,
+    model: &str,
+    extras: &Extras,
+) -> String {
     let variable =
         |wanted| extras.env.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
     let job = json!({
+        "project": runner.folder.to_string_lossy(),
         "harness": folders.harness.to_string_lossy(),
         "scratch": folders.scratch.to_string_lossy(),
         "input": task.input.text(),

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::{TICKETS, adapted, assert_improved, exported, list, offline};
 use crate::support::model::{Mock, Reply, Request};
 use crate::support::project::{Process, Project};
-use crate::support::{assert_has, python, world};
+use crate::support::{assert_has, python, wait_until, world};
 
 const IMAGE: &str = "harness-evolve-stand-in";
 const VALIDATE: &str = r#"
@@ -89,10 +89,20 @@ fn harbor_drives_a_run() {
     project.run("export --out atif").ok();
     assert_eq!(result["spent"]["rollouts"], validate(&project, "atif"));
 
+    // An outage at the gateway kills the runner in the middle of its trial.
+    let unpaid = Mock::start(|_| Reply::error(429, "insufficient_quota"));
+    project.edit("evolve.toml", &agent.url, &unpaid.url);
+    run("eval").fails_with(&["insufficient_quota"]);
+    wait_until("its container is removed", || {
+        let mut list = Command::new("docker");
+        list.args(["ps", "--all", "--quiet", "--filter", &format!("ancestor={IMAGE}")]);
+        Process::start(&mut list).wait().ok().is_empty()
+    });
+
     // With no Compose, no container starts.
     std::fs::remove_file(docker.path("cli-plugins/docker-compose")).unwrap();
     docker.write("cli-plugins/docker-compose", "");
-    run("eval").fails_with(&["outage"]);
+    run("eval").fails_with(&["reported an outage"]);
 }
 
 #[test]
