@@ -37,6 +37,7 @@ def swept(trial_name: str) -> Iterator[None]:
     watched, held = os.pipe()
     subprocess.run(
         ["sh", "-c", SWEEPER, trial_name],
+        cwd="/",  # It outlives this folder.
         stdin=watched,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

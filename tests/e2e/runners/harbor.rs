@@ -14,10 +14,11 @@ use serde_json::json;
 
 use super::{TICKETS, adapted, assert_improved, exported, list, offline};
 use crate::support::model::{Mock, Reply, Request};
-use crate::support::project::{Process, Project};
+use crate::support::project::{Ended, Process, Project};
 use crate::support::{assert_has, python, wait_until, world};
 
 const IMAGE: &str = "harness-evolve-stand-in";
+const COMPOSE: &str = "cli-plugins/docker-compose";
 const VALIDATE: &str = r#"
 import pathlib, sys
 from harbor.utils.trajectory_validator import TrajectoryValidator
@@ -49,15 +50,14 @@ fn terminus(request: &Request) -> Reply {
     Reply::text(json!({"analysis": "", "plan": "", "commands": [typed], "task_complete": true}))
 }
 
-#[test]
-#[ignore = "installs Harbor, and starts containers"]
-fn harbor_drives_a_run() {
-    let (python, agent) = (harbor("python"), Mock::start(terminus));
+/// A Harbor task for each ticket, and a Docker config with the Compose plugin.
+fn job(agent: &Mock) -> (Project, Project) {
+    let python = harbor("python");
     let mut import = Command::new("bash");
     import.args(["-c", include_str!("../fixtures/stand_in_image.sh"), "bash", IMAGE]);
     Process::start(&mut import).wait().ok();
 
-    let project = adapted(&agent, &python, "harbor", "tasks");
+    let project = adapted(agent, &python, "harbor", "tasks");
     for ticket in TICKETS {
         let (task, answer) = (format!("tasks/ticket-{ticket}"), world::answer(ticket));
         let reward = format!("if grep {answer} /app/answer >&2; then echo 1; else echo 0; fi");
@@ -73,13 +73,21 @@ fn harbor_drives_a_run() {
 
     let docker = Project::empty();
     std::fs::create_dir(docker.path("cli-plugins")).unwrap();
-    let plugin = docker.path("cli-plugins/docker-compose");
-    std::os::unix::fs::symlink(harbor("docker-compose"), plugin).unwrap();
-    let run = |arguments| {
-        Process::start(project.command(arguments).env("DOCKER_CONFIG", docker.path("")))
-            .wait_however_long()
-    };
-    let result = run("run --json").json();
+    std::os::unix::fs::symlink(harbor("docker-compose"), docker.path(COMPOSE)).unwrap();
+    (project, docker)
+}
+
+fn run(project: &Project, docker: &Project, arguments: &str) -> Ended {
+    Process::start(project.command(arguments).env("DOCKER_CONFIG", docker.path("")))
+        .wait_however_long()
+}
+
+#[test]
+#[ignore = "installs Harbor, and starts containers"]
+fn harbor_drives_a_run() {
+    let agent = Mock::start(terminus);
+    let (project, docker) = job(&agent);
+    let result = run(&project, &docker, "run --json").json();
     assert_improved(&project, &result);
     assert_eq!(result["spent"]["accounts"]["agent"]["calls"], agent.calls());
     let document = exported(&project)[0].to_string();
@@ -88,11 +96,15 @@ fn harbor_drives_a_run() {
         .for_each(|text| assert_has(&document, text));
     project.run("export --out atif").ok();
     assert_eq!(result["spent"]["rollouts"], validate(&project, "atif"));
+}
 
-    // An outage at the gateway kills the runner in the middle of its trial.
+#[test]
+#[ignore = "installs Harbor, and starts containers"]
+fn an_outage_under_harbor_is_not_scored_and_leaves_no_container() {
     let unpaid = Mock::start(|_| Reply::error(429, "insufficient_quota"));
-    project.edit("evolve.toml", &agent.url, &unpaid.url);
-    run("eval").fails_with(&["insufficient_quota"]);
+    let (project, docker) = job(&unpaid);
+    // This one kills the runner in the middle of its trial.
+    run(&project, &docker, "eval").fails_with(&["insufficient_quota"]);
     wait_until("its container is removed", || {
         let mut list = Command::new("docker");
         list.args(["ps", "--all", "--quiet", "--filter", &format!("ancestor={IMAGE}")]);
@@ -100,9 +112,9 @@ fn harbor_drives_a_run() {
     });
 
     // With no Compose, no container starts.
-    std::fs::remove_file(docker.path("cli-plugins/docker-compose")).unwrap();
-    docker.write("cli-plugins/docker-compose", "");
-    run("eval").fails_with(&["reported an outage"]);
+    std::fs::remove_file(docker.path(COMPOSE)).unwrap();
+    docker.write(COMPOSE, "");
+    run(&project, &docker, "eval").fails_with(&["reported an outage"]);
 }
 
 #[test]
