@@ -8,14 +8,15 @@ use evolve_domain::message::{Errand, Interruption};
 use evolve_domain::settings::Command;
 use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::text::shorten;
-use evolve_domain::trajectory::{Actor, Ending, Step, Trajectory};
+use evolve_domain::trajectory::{Actor, ChangedFiles, Ending, Step, Trajectory};
+use evolve_files::Workspace;
 use evolve_gateway::Record;
 use evolve_model::Meter;
 use evolve_sandbox::{Exit, Finished, Outage};
 use serde_json::Value;
 
-use crate::guest::{Guest, persist};
-use crate::{Agents, Rig, reference};
+use crate::guest::{Guest, Tried, persist};
+use crate::{Agents, Rig, preset, reference};
 
 pub fn find(program: &Command) -> Result<(), Problem> {
     // A program in the agent's own folder is only there during a rollout.
@@ -33,24 +34,49 @@ pub async fn run(
     errand: &Errand,
     meter: Arc<dyn Meter>,
 ) -> Result<Trajectory, Interruption> {
+    if let Some(agent) = rig.setup.agent.coding_agent(&rig.setup.model) {
+        return preset::run(agents, rig, &agent, errand, meter).await;
+    }
     let (model, most_calls) = (&rig.setup.model, rig.setup.agent.max_calls);
     let guest = Guest { agents, command, model, meter, most_calls, seed: errand.seed };
     let task = reference::task_messages(errand);
     let attempt = || async {
         let (start, workspace) = (Instant::now(), rig.workspace(&errand.input.files)?);
         let ended = guest.attempt(workspace.path(), |_| stdin(&task)).await?;
+        Ok(ended.map(|(finished, record)| Ran::new(finished, record, start, workspace)))
+    };
+    conclude(&task, errand, attempt).await
+}
+
+/// All that a program left behind.
+pub struct Ran {
+    pub finished: Finished,
+    pub record: Record,
+    pub changed_files: ChangedFiles,
+    pub end_ms: u64,
+    /// Why it failed, if it said.
+    pub ending: Option<Ending>,
+}
+
+impl Ran {
+    pub fn new(finished: Finished, record: Record, start: Instant, workspace: Workspace) -> Self {
         let end_ms = start.elapsed().as_millis() as u64;
         let changed_files = tokio::task::block_in_place(move || workspace.changes());
-        Ok(ended.map(|(finished, record)| Trajectory {
-            changed_files,
-            ..trajectory(&task, errand, finished, record, end_ms)
-        }))
-    };
+        Self { finished, record, changed_files, end_ms, ending: None }
+    }
+}
+
+/// The trajectory of the first attempt that meets no outage.
+pub async fn conclude<Pending: Future<Output = Tried<Ran>>>(
+    task: &[Message],
+    errand: &Errand,
+    attempt: impl Fn() -> Pending,
+) -> Result<Trajectory, Interruption> {
     match persist(attempt).await? {
-        Ok(trajectory) => Ok(trajectory),
+        Ok(ran) => Ok(trajectory(task, errand, ran)),
         // The original starts, so a patch that names a missing program is at fault itself.
         Err(Outage::LacksProgram(problem)) if errand.is_patched => Ok(Trajectory::new(
-            asked(&task).collect(),
+            asked(task).collect(),
             String::new(),
             Ending::Crashed,
             Some(problem.message),
@@ -60,7 +86,7 @@ pub async fn run(
 }
 
 /// One message of text as that text, and anything more as Chat Completions messages.
-fn stdin(task: &[Message]) -> String {
+pub fn stdin(task: &[Message]) -> String {
     match task {
         [only] if only.parts.iter().all(|part| matches!(part, Part::Text { .. })) => only.text(),
         turns => Value::from(evolve_model::chat_messages(turns)).to_string(),
@@ -71,20 +97,15 @@ pub fn asked(task: &[Message]) -> impl Iterator<Item = Step> {
     task.iter().map(|message| Step::instant(Actor::User, message.clone(), 0))
 }
 
-fn trajectory(
-    task: &[Message],
-    errand: &Errand,
-    finished: Finished,
-    record: Record,
-    end_ms: u64,
-) -> Trajectory {
+fn trajectory(task: &[Message], errand: &Errand, ran: Ran) -> Trajectory {
+    let Ran { finished, record, changed_files, end_ms, ending } = ran;
     let printed = finished.stdout.trim();
     let (ending, error) = match &finished.status {
         Exit::Success if !printed.is_empty() => (Ending::Answered, None),
         Exit::Success => (Ending::NoAnswer, Some("printed nothing")),
         Exit::Failed(how) if finished.timed_out => (Ending::TimedOut, Some(how.as_str())),
         Exit::Failed(how) if record.hit_call_limit => (Ending::CallLimit, Some(how.as_str())),
-        Exit::Failed(how) => (Ending::Crashed, Some(how.as_str())),
+        Exit::Failed(how) => (ending.unwrap_or(Ending::Crashed), Some(how.as_str())),
     };
     let mut note = format!("The agent printed: {}", shorten(printed, 64 << 10));
     if record.calls == 0 {
@@ -95,10 +116,11 @@ fn trajectory(
     }
     let closing = Step::instant(Actor::Harness, Message::new(Speaker::Tool, note), end_ms);
     let output = if error.is_none() { reference::answer_in(printed, errand) } else { "" };
-    Trajectory::new(
+    let trajectory = Trajectory::new(
         asked(task).chain(record.steps).chain([closing]).collect(),
         output.to_owned(),
         ending,
         error.map(|how| format!("it {how}\n{}", finished.stderr).trim_end().to_owned()),
-    )
+    );
+    Trajectory { changed_files, ..trajectory }
 }

@@ -36,6 +36,16 @@ impl Guest<'_> {
         folder: &Path,
         stdin: impl FnOnce(&Extras) -> String,
     ) -> Tried<(Finished, Record)> {
+        self.attempt_with(Extras::default(), folder, stdin).await
+    }
+
+    /// The same, for a program that needs more than the gateway.
+    pub async fn attempt_with(
+        &self,
+        mut extras: Extras,
+        folder: &Path,
+        stdin: impl FnOnce(&Extras) -> String,
+    ) -> Tried<(Finished, Record)> {
         let Self { agents, command, most_calls, seed, .. } = *self;
         agents.models.permissions().allow_command(command)?;
         let gateway = agents.gateway().await?;
@@ -43,7 +53,8 @@ impl Guest<'_> {
             Limits { default_max_tokens: self.model.default_reply_tokens(), most_calls, seed };
         let model = agents.models.connect(AGENT, self.model).await?;
         let visit = gateway.open(model, Arc::clone(&self.meter), limits);
-        let extras = Extras { env: visit.env(), gateway_port: Some(gateway.port()) };
+        extras.env.extend(visit.env());
+        extras.gateway_port = Some(gateway.port());
         let (stdin, deadline) = (stdin(&extras), visit.deadline(command.timeout));
         let ended =
             evolve_sandbox::attempt_until(command, folder, stdin.as_bytes(), &extras, deadline)

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use url::Url;
 
 use crate::Problem;
-use crate::settings::{Command, Network};
+use crate::settings::{CodingAgent, Command, Network};
 
 #[derive(Clone, Debug)]
 pub enum Permissions {
@@ -20,7 +20,8 @@ pub enum Permissions {
 pub struct Allowed {
     /// Each environment variable that holds a key, with the endpoint that it may go to.
     pub keys: Vec<(String, Url)>,
-    /// Commands outside the sandbox, and with that any grant of paths or hosts.
+    /// Commands outside the sandbox, and with that any grant of paths or hosts, and the use of
+    /// the operator's login to a coding agent.
     pub commands: bool,
     pub env: Vec<String>,
     pub read: Vec<PathBuf>,
@@ -41,6 +42,17 @@ impl Permissions {
             format!("this cluster does not send {variable} to {endpoint}"),
             format!("have its operator start the services with `--key {variable}={endpoint}`"),
         ))
+    }
+
+    /// The operator's login is a key that is paired with no endpoint.
+    pub fn allow_coding_agent(&self, agent: &CodingAgent) -> Result<(), Problem> {
+        match self {
+            Self::Operator(allowed) if agent.uses_login && !allowed.commands => Err(Problem::new(
+                format!("this cluster does not lend its login to {}", agent.preset.title()),
+                "have its operator start the services with `--allow-commands`",
+            )),
+            _ => self.allow_command(&agent.command),
+        }
     }
 
     pub fn allow_command(&self, command: &Command) -> Result<(), Problem> {

@@ -31,6 +31,12 @@ impl TemporaryFolder {
     }
 }
 
+impl AsRef<Path> for TemporaryFolder {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
 impl Drop for TemporaryFolder {
     fn drop(&mut self) {
         // The quick way recurses, so a tree of any depth could overflow the stack.

@@ -97,6 +97,12 @@ pub struct Workspace {
     most_changed_bytes: u64,
 }
 
+impl AsRef<Path> for Workspace {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
 impl Workspace {
     pub fn path(&self) -> &Path {
         self.folder.path()

@@ -14,8 +14,8 @@ pub struct Chat {
     pub choices: Vec<String>,
     /// For a local model's sampling only.
     pub seed: u64,
-    /// Stands in for an unset `max_output_tokens` where a limit is needed: for a local model, and
-    /// under token prices.
+    /// Stands in for an unset `max_output_tokens` where a limit is needed: for a local model, in
+    /// Anthropic's API, and under token prices.
     pub default_max_tokens: u32,
 }
 
@@ -45,6 +45,8 @@ pub(crate) struct Completion {
     pub model: String,
     pub text: String,
     pub tool_calls: Vec<Part>,
+    /// The items or blocks that these were read from, in an API that has such.
+    pub items: Vec<serde_json::Value>,
     pub ending: Ending,
     pub error: Option<String>,
 }
@@ -52,7 +54,14 @@ pub(crate) struct Completion {
 impl Completion {
     pub fn of_text(model: &str, text: String, cut_off: bool) -> Self {
         let ending = if cut_off { Ending::CutOff } else { Ending::Answered };
-        Self { model: model.to_owned(), text, tool_calls: Vec::new(), ending, error: None }
+        Self {
+            model: model.to_owned(),
+            text,
+            tool_calls: Vec::new(),
+            items: Vec::new(),
+            ending,
+            error: None,
+        }
     }
 
     pub fn declined(model: &str, ending: Ending, reason: String) -> Self {

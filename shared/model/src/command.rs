@@ -24,10 +24,13 @@ pub async fn call_command(
     price: Usd,
     meter: &dyn Meter,
 ) -> Result<Finished, Interruption> {
-    let price = Price::per_call(price);
-    let payer = Payer { meter, account, price, most_tokens: Tokens::default(), retries: RETRIES };
-    let (finished, _) = payer.call(|| run(command, folder, stdin)).await?;
+    let (finished, _) = payer(meter, account, price).call(|| run(command, folder, stdin)).await?;
     Ok(finished)
+}
+
+pub(crate) fn payer<'a>(meter: &'a dyn Meter, account: &'a str, price: Usd) -> Payer<'a> {
+    let price = Price::per_call(price);
+    Payer { meter, account, price, most_tokens: Tokens::default(), retries: RETRIES }
 }
 
 /// Asks a model that is a command. Its crash is no fault of the harness, so it is never scored.
@@ -61,11 +64,18 @@ pub(crate) async fn complete(command: &Command, request: &Request<'_>) -> Attemp
 }
 
 async fn run(command: &Command, folder: &Path, stdin: &[u8]) -> Attempt<Finished> {
-    let ran = Charge::Call(None);
     match evolve_sandbox::attempt(command, folder, stdin).await {
-        Ok(finished) => Attempt { outcome: Ok(finished), charge: ran },
-        Err(Outage::Temporary(problem)) => Attempt::failed(problem, Retry::WithBackoff, ran),
-        Err(Outage::CannotRun(problem) | Outage::LacksProgram(problem)) => {
+        Ok(finished) => Attempt { outcome: Ok(finished), charge: Charge::Call(None) },
+        Err(outage) => failed_attempt(outage),
+    }
+}
+
+pub(crate) fn failed_attempt<T>(outage: Outage) -> Attempt<T> {
+    match outage {
+        Outage::Temporary(problem) => {
+            Attempt::failed(problem, Retry::WithBackoff, Charge::Call(None))
+        }
+        Outage::CannotRun(problem) | Outage::LacksProgram(problem) => {
             Attempt::failed(problem, Retry::Never, Charge::Nothing)
         }
     }

@@ -77,7 +77,7 @@ impl Local {
     }
 }
 
-fn translate(Request { chat, settings, limit }: &Request<'_>) -> evolve_local_model::Request {
+fn translate(Request { chat, settings, limit, .. }: &Request<'_>) -> evolve_local_model::Request {
     let turn =
         |message: &Message| Turn { role: message.speaker.as_str().into(), text: message.text() };
     evolve_local_model::Request {

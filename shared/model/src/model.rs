@@ -1,13 +1,12 @@
-//! The three kinds of model behind one interface.
+//! The kinds of model behind one interface.
 
 use evolve_domain::Problem;
 use evolve_domain::message::Interruption;
 use evolve_domain::money::Usage;
 use evolve_domain::permissions::Permissions;
-use evolve_domain::settings::{Command, ModelSettings};
+use evolve_domain::settings::{CodingAgent, Command, ModelSettings};
 
 use crate::chat::{Chat, Completion, Reply};
-use crate::command;
 use crate::endpoint::{Endpoint, Endpoints};
 #[cfg(feature = "local")]
 use crate::local::{Local, Locals};
@@ -15,6 +14,8 @@ use crate::meter::{Attempt, Meter, Payer};
 use crate::price::{Price, Tokens};
 use crate::relay::Relay;
 use crate::request::{self, Request};
+use crate::wire::Thoughts;
+use crate::{coding_agent, command};
 
 /// What the models of one process share: connections, and weights in memory.
 pub struct Models {
@@ -42,11 +43,20 @@ impl Models {
     /// account that its calls are booked to.
     pub async fn connect(&self, name: &str, settings: &ModelSettings) -> Result<Model, Problem> {
         let source = self.source(settings).map_err(|problem| in_section(name, problem))?;
-        Ok(Model { name: name.to_owned(), settings: settings.clone(), source })
+        Ok(Model {
+            name: name.to_owned(),
+            settings: settings.clone(),
+            source,
+            thoughts: Thoughts::default(),
+        })
     }
 
     fn source(&self, settings: &ModelSettings) -> Result<Source, Problem> {
         request::check_extra_fields(settings)?;
+        if let Some(agent) = settings.coding_agent() {
+            self.permissions.allow_coding_agent(&agent)?;
+            return Ok(Source::CodingAgent(Box::new(agent)));
+        }
         match (settings.command(), &settings.local) {
             (Some(command), _) => {
                 self.permissions.allow_command(&command)?;
@@ -71,11 +81,13 @@ pub struct Model {
     name: String,
     settings: ModelSettings,
     source: Source,
+    thoughts: Thoughts,
 }
 
 enum Source {
     Endpoint(Box<Endpoint>),
     Command(Command),
+    CodingAgent(Box<CodingAgent>),
     #[cfg(feature = "local")]
     Local(Local),
 }
@@ -86,6 +98,7 @@ impl Model {
         let found = match &self.source {
             Source::Endpoint(endpoint) => endpoint.probe().await,
             Source::Command(command) => evolve_sandbox::find(command),
+            Source::CodingAgent(agent) => coding_agent::probe(agent),
             #[cfg(feature = "local")]
             Source::Local(local) => local.load().await.map(drop),
         };
@@ -94,10 +107,13 @@ impl Model {
 
     /// One reply, through any outage that the retries outlast.
     pub async fn chat(&self, chat: &Chat, meter: &dyn Meter) -> Result<Reply, Interruption> {
-        let request = Request::new(chat, &self.settings);
+        let request = Request::new(chat, &self.settings, &self.thoughts);
         let attempt = || self.attempt(&request);
-        let (completion, usage) = self.pay(request.most_tokens(), meter, attempt).await?;
-        Ok(completion.into_reply(usage))
+        let (mut completion, usage) = self.pay(request.most_tokens(), meter, attempt).await?;
+        let items = std::mem::take(&mut completion.items);
+        let reply = completion.into_reply(usage);
+        self.thoughts.keep(&reply.message, items);
+        Ok(reply)
     }
 
     /// The way to pass on an agent's own requests. Only an endpoint has one.
@@ -140,6 +156,7 @@ impl Model {
         match &self.source {
             Source::Endpoint(endpoint) => endpoint.complete(request).await,
             Source::Command(command) => command::complete(command, request).await,
+            Source::CodingAgent(agent) => coding_agent::complete(agent, request.chat).await,
             #[cfg(feature = "local")]
             Source::Local(local) => local.complete(request).await,
         }

@@ -7,6 +7,7 @@ use std::fmt;
 const SHORTEST_SECRET: usize = 8;
 
 /// An environment variable's value. It prints as the variable's name.
+#[derive(Clone)]
 pub struct Secret {
     variable: String,
     value: String,
@@ -17,7 +18,7 @@ impl Secret {
         Some(Self::new(variable, &std::env::var_os(variable)?.to_string_lossy()))
     }
 
-    fn new(variable: &str, value: &str) -> Self {
+    pub fn new(variable: &str, value: &str) -> Self {
         // A key read from a file often ends in a newline.
         Self { variable: variable.to_owned(), value: value.trim().to_owned() }
     }

@@ -90,6 +90,7 @@ impl Config {
             search,
             budget,
         };
+        settings.apply_presets();
         settings.check().map_err(|problem| problem.at(&name))?;
 
         let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;

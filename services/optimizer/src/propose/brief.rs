@@ -111,6 +111,8 @@ impl<'a> Brief<'a> {
             let context = json!({
              "model": model.describe(),
              "command": command.to_string(),
+             "preset": agent.preset.map(|it| [it.title(), it.instructions(), it.skills()]),
+             "is_skill": self.parent.text("SKILL.md").is_some(),
              "seconds": agent.timeout_seconds,
              "calls": agent.max_calls,
              "scripts": command.argv.iter().filter(is_fixed).filter_map(script).collect::<Vec<_>>(),

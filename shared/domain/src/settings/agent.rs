@@ -6,7 +6,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Confinement, Network, check_command, require};
+use super::{
+    CodingAgent, Command, Confinement, ModelSettings, Network, Preset, check_command, require,
+};
 use crate::Problem;
 use crate::harness::FilePath;
 use crate::id::HarnessId;
@@ -16,9 +18,19 @@ use crate::id::HarnessId;
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     /// The program and its arguments, with paths as they are in its folder. Leave it out for the
-    /// built-in agent.
+    /// built-in agent. With `preset`, how to start that program.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<Vec<String>>,
+    /// A coding agent as the agent. The harness is its instructions, skills and settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preset: Option<Preset>,
+    /// More arguments for the preset's program.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Runs the preset on your subscription's login, with no gateway. Code that a model wrote can
+    /// read the login's access token.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub login: bool,
     /// Environment variables that it gets. Code that a model wrote can read them.
     pub env: Vec<String>,
     /// More paths that it may read. One that holds tasks or state is refused.
@@ -51,6 +63,9 @@ impl Default for AgentSettings {
     fn default() -> Self {
         Self {
             command: None,
+            preset: None,
+            args: Vec::new(),
+            login: false,
             env: Vec::new(),
             read: Vec::new(),
             network: Network::Any(false),
@@ -70,6 +85,16 @@ impl AgentSettings {
     /// `None` for the built-in agent.
     pub fn command(&self) -> Option<Command> {
         self.command.clone().map(|argv| self.confine(argv))
+    }
+
+    pub fn coding_agent(&self, model: &ModelSettings) -> Option<CodingAgent> {
+        let (preset, command, model) = (self.preset?, self.command()?, model.name.clone());
+        Some(match self.login {
+            true => CodingAgent::direct(preset, command, &self.args, model),
+            false => {
+                CodingAgent { preset, command, args: self.args.clone(), model, uses_login: false }
+            }
+        })
     }
 
     /// Any of the harness's code, under the agent's grants.

@@ -1,9 +1,11 @@
 //! A run's settings: evolve.toml, less the paths of the harness and the tasks.
 
 mod agent;
+mod api;
 mod command;
 mod model;
 mod parse;
+mod preset;
 mod proposer;
 mod runner;
 mod scope;
@@ -15,9 +17,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::AgentSettings;
+pub use self::api::Api;
 pub use self::command::{Command, Confinement, Network};
 pub use self::model::{ModelSettings, Provider};
 pub use self::parse::parse_toml;
+pub use self::preset::{CodingAgent, Preset};
 pub use self::proposer::{Proposer, ProposerKind, ProposerSettings};
 pub use self::runner::{HarnessPlace, RunnerSettings};
 pub use self::scope::{Scope, ScopeMatcher};
@@ -156,6 +160,7 @@ impl Settings {
                  `local = \"HuggingFaceTB/SmolLM2-135M-Instruct\"`",
             ));
         }
+        self.check_agents_preset()?;
         let capped = self.budget.usd.is_some();
         for (name, model) in &self.models {
             // Any name is allowed, but one this close to a role that is not filled is a slip.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Confinement, Network, check_command, require};
+use super::{CodingAgent, Command, Confinement, Network, Preset, check_command, require};
 use crate::Problem;
 use crate::money::Usd;
 
@@ -32,8 +32,14 @@ pub enum ProposerKind {
 pub struct ProposerSettings {
     /// The default is the command if there is one, else the optimizer model, else mechanisms.
     pub kind: Option<ProposerKind>,
-    /// A program that edits a copy of the harness, and its arguments.
+    /// A program that edits a copy of the harness, and its arguments. `claude` and `codex` are set
+    /// up as their presets are. With `preset`, how to start that program.
     pub command: Option<Vec<String>>,
+    /// A coding agent as the proposer. It uses your login, unless `env` grants it a key.
+    pub preset: Option<Preset>,
+    /// More arguments for the preset's program, such as `["--model", "opus"]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
     /// Environment variables that it gets.
     pub env: Vec<String>,
     /// More paths that it may read. One that holds tasks or state is refused.
@@ -59,7 +65,22 @@ impl ProposerSettings {
         Some(Command { argv: self.command.clone()?, env: self.env.clone(), timeout, confinement })
     }
 
+    /// The preset, or the coding agent that `command` starts with a prompt of its own.
+    pub fn coding_agent(&self) -> Option<CodingAgent> {
+        let mut command = self.command()?;
+        let (preset, args) = match self.preset {
+            Some(preset) => (preset, self.args.clone()),
+            None => (Preset::of_program(command.argv.first()?)?, command.argv.split_off(1)),
+        };
+        Some(CodingAgent::direct(preset, command, &args, None))
+    }
+
     pub(super) fn check(&self, has_optimizer: bool, capped: bool) -> Result<(), Problem> {
+        require(
+            self.preset.is_some() || self.args.is_empty(),
+            "`args` is for a `preset`",
+            "put the arguments in `command`, or set `preset`",
+        )?;
         require(
             self.kind.is_none_or(|kind| (kind == ProposerKind::Command) == self.command.is_some()),
             "`kind` and `command` disagree",

@@ -1,10 +1,8 @@
 //! Where a provider's API is, and which key belongs there.
 
 use evolve_domain::Problem;
-use evolve_domain::settings::{ModelSettings, Provider};
+use evolve_domain::settings::{Api, ModelSettings, Provider};
 use url::Url;
-
-use crate::relay::Api;
 
 const AZURE_DOMAINS: [&str; 3] =
     [".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
@@ -14,6 +12,8 @@ const AZURE_API_VERSION: &str = "2024-10-21";
 #[derive(Debug)]
 pub struct Address {
     pub provider: Option<Provider>,
+    /// The API of our own requests.
+    pub api: Api,
     base: Url,
 }
 
@@ -37,21 +37,28 @@ impl Address {
                 )
             })?;
         let provider = settings.provider.or_else(|| owner(&base));
-        let path = base.path().trim_end_matches('/').trim_end_matches("/chat/completions");
+        let (api, given) = (settings.api(), base.path().trim_end_matches('/'));
+        let pasted =
+            Api::ALL.iter().find_map(|api| given.strip_suffix(api.path())?.strip_suffix('/'));
         let path = match provider.and_then(default_url) {
             Some(default) if base.path() == "/" => default.path().to_owned(),
-            _ => path.to_owned(),
+            // Anthropic's SDKs add the version themselves, so its base URLs are published without.
+            _ if api == Api::Messages && pasted.is_none() && !given.ends_with("/v1") => {
+                format!("{given}/v1")
+            }
+            _ => pasted.unwrap_or(given).to_owned(),
         };
         base.set_path(&path);
         base.set_fragment(None);
         if provider == Some(Provider::Azure) {
             complete_for_azure(&mut base, settings.name.as_deref().unwrap_or_default());
         }
-        Ok(Self { provider, base })
+        Ok(Self { provider, api, base })
     }
 
-    pub fn chat(&self) -> Url {
-        self.of_api(Api::Chat)
+    /// Where our own requests go.
+    pub fn own(&self) -> Url {
+        self.of_api(self.api)
     }
 
     pub fn of_api(&self, api: Api) -> Url {
@@ -84,6 +91,7 @@ impl Address {
             || default_url(provider).is_some_and(|url| url.origin() == self.base.origin());
         let key = match provider {
             Provider::OpenAi => DefaultKey::Required("OPENAI_API_KEY"),
+            Provider::Anthropic => DefaultKey::Required("ANTHROPIC_API_KEY"),
             Provider::Azure => DefaultKey::Required("AZURE_OPENAI_API_KEY"),
             Provider::OpenRouter => DefaultKey::Required("OPENROUTER_API_KEY"),
             Provider::LiteLlm => DefaultKey::IfSet("LITELLM_PROXY_API_KEY"),
@@ -98,6 +106,7 @@ impl Address {
 fn default_url(provider: Provider) -> Option<Url> {
     let url = match provider {
         Provider::OpenAi => "https://api.openai.com/v1",
+        Provider::Anthropic => "https://api.anthropic.com/v1",
         Provider::OpenRouter => "https://openrouter.ai/api/v1",
         Provider::LiteLlm => "http://localhost:4000/v1",
         Provider::Vllm => "http://localhost:8000/v1",
@@ -111,6 +120,7 @@ fn default_url(provider: Provider) -> Option<Url> {
 /// The hosted provider that `url` is certain to reach.
 fn owner(url: &Url) -> Option<Provider> {
     match url.domain().filter(|_| url.scheme() == "https")? {
+        "api.anthropic.com" => Some(Provider::Anthropic),
         "openrouter.ai" => Some(Provider::OpenRouter),
         host if host == "api.openai.com" || host.ends_with(".api.openai.com") => {
             Some(Provider::OpenAi)
@@ -155,7 +165,7 @@ mod tests {
     #[test]
     fn a_url_is_taken_as_people_paste_it() {
         let check = |provider, base_url, expected: &str| {
-            let url = address(provider, Some(base_url)).chat().to_string();
+            let url = address(provider, Some(base_url)).own().to_string();
             assert_eq!(url, expected.replace('…', "/chat/completions"));
         };
         check(None, "http://a.test/v1", "http://a.test/v1…");
@@ -166,6 +176,10 @@ mod tests {
         check(Some("ollama"), "http://a.test", "http://a.test/v1…");
         check(Some("litellm"), "http://a.test/chat/completions", "http://a.test…");
         check(None, "https://r.openai.azure.com/", "https://r.openai.azure.com/openai/v1…");
+        check(None, "https://api.anthropic.com", "https://api.anthropic.com/v1/messages");
+        check(Some("anthropic"), "http://a.test/claude", "http://a.test/claude/v1/messages");
+        check(None, "http://a.test/v2/messages", "http://a.test/v2/messages");
+        check(None, "http://a.test/v1/responses/", "http://a.test/v1/responses");
         let azure = |base_url, expected| check(Some("azure"), base_url, expected);
         azure("http://a.test/openai/v1/", "http://a.test/openai/v1…");
         azure("http://a.test?api-version=preview", "http://a.test/openai/v1…?api-version=preview");
@@ -197,6 +211,8 @@ mod tests {
         check(Some("openai"), None, Some(Required("OPENAI_API_KEY")));
         check(None, Some("https://eu.api.openai.com/v1"), Some(Required("OPENAI_API_KEY")));
         check(None, Some("https://r.openai.azure.com"), Some(Required("AZURE_OPENAI_API_KEY")));
+        check(Some("anthropic"), None, Some(Required("ANTHROPIC_API_KEY")));
+        check(Some("anthropic"), Some("https://a.test"), None);
         check(Some("vllm"), None, Some(IfSet("VLLM_API_KEY")));
         check(Some("vllm"), Some("http://a.test:8000/v1"), None);
         check(Some("azure"), Some("https://a.test"), None);

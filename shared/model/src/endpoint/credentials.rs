@@ -2,17 +2,22 @@
 
 use evolve_domain::Problem;
 use evolve_domain::permissions::Permissions;
-use evolve_domain::settings::{ModelSettings, Provider};
+use evolve_domain::settings::{Api, ModelSettings, Provider};
 use evolve_sandbox::Secret;
+use reqwest::RequestBuilder;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::address::{Address, DefaultKey};
 
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
 #[derive(Default)]
 pub struct Credentials {
+    /// For every request.
     pub headers: HeaderMap,
-    /// The key without a scheme, as Anthropic's API takes it.
-    pub bare_key: Option<HeaderValue>,
+    /// The key as OpenAI's APIs take it, and as Anthropic's does.
+    openai_key: HeaderMap,
+    anthropic_key: HeaderMap,
     pub secrets: Vec<Secret>,
     /// The variables that the secrets came from.
     pub variables: Vec<String>,
@@ -40,7 +45,9 @@ impl Credentials {
             _ => ("authorization", "Bearer "),
         };
         let signs_in_by_header = settings.headers_env.keys().any(|name| {
-            name.eq_ignore_ascii_case(key_header) || name.eq_ignore_ascii_case("authorization")
+            [key_header, "authorization", "x-api-key"]
+                .iter()
+                .any(|key| name.eq_ignore_ascii_case(key))
         });
         let key_variable =
             settings.api_key_env.as_deref().or_else(|| match address.default_key()? {
@@ -51,37 +58,55 @@ impl Credentials {
 
         let mut credentials = Self::default();
         for (name, value) in &settings.headers {
-            credentials.add(name, value)?;
+            credentials.headers.extend([header(name, value)?]);
         }
-        let key = key_variable.map(|variable| (key_header, scheme, variable));
-        let others = settings.headers_env.iter().map(|(name, variable)| (&**name, "", &**variable));
-        for (name, scheme, variable) in key.into_iter().chain(others) {
+        if let Some(variable) = key_variable {
             let secret = read(variable)?;
-            let value = format!("{scheme}{}", secret.expose());
-            credentials.add(name, &value).map_err(|problem| problem.at(variable))?;
-            if key_variable == Some(variable) {
-                credentials.bare_key = sensitive(secret.expose());
+            let named =
+                |name, value: &str| header(name, value).map_err(|problem| problem.at(variable));
+            let usual = named(key_header, &format!("{scheme}{}", secret.expose()))?;
+            credentials.anthropic_key.extend([named("x-api-key", secret.expose())?]);
+            // Other servers of Anthropic's API differ in which of the two they read.
+            if address.provider != Some(Provider::Anthropic) {
+                credentials.anthropic_key.extend([usual.clone()]);
             }
-            credentials.secrets.push(secret);
-            credentials.variables.push(variable.to_owned());
+            credentials.openai_key.extend([usual]);
+            credentials.note(variable, secret);
+        }
+        for (name, variable) in &settings.headers_env {
+            let secret = read(variable)?;
+            credentials
+                .headers
+                .extend([header(name, secret.expose()).map_err(|problem| problem.at(variable))?]);
+            credentials.note(variable, secret);
         }
         Ok(credentials)
     }
 
-    fn add(&mut self, name: &str, value: &str) -> Result<(), Problem> {
-        let (Ok(name), Some(value)) = (HeaderName::try_from(name), sensitive(value)) else {
-            return Err(Problem::new(
-                format!("the header `{name}` cannot be sent"),
-                "use only letters, digits and dashes in its name, and keep its value on one line",
-            ));
-        };
-        self.headers.insert(name, value);
-        Ok(())
+    /// Adds the key, and what else `api` asks of every request.
+    pub fn sign(&self, request: RequestBuilder, api: Api) -> RequestBuilder {
+        match api {
+            Api::Chat | Api::Responses => request.headers(self.openai_key.clone()),
+            Api::Messages => request
+                .headers(self.anthropic_key.clone())
+                .header("anthropic-version", ANTHROPIC_VERSION),
+        }
+    }
+
+    fn note(&mut self, variable: &str, secret: Secret) {
+        self.secrets.push(secret);
+        self.variables.push(variable.to_owned());
     }
 }
 
-fn sensitive(value: &str) -> Option<HeaderValue> {
-    let mut value = HeaderValue::try_from(value).ok()?;
+fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Problem> {
+    let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+    else {
+        return Err(Problem::new(
+            format!("the header `{name}` cannot be sent"),
+            "use only letters, digits and dashes in its name, and keep its value on one line",
+        ));
+    };
     value.set_sensitive(true);
-    Some(value)
+    Ok((name, value))
 }

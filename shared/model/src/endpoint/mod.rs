@@ -1,7 +1,6 @@
-//! Any server that speaks Chat Completions, or the API of an agent whose requests are relayed.
+//! Any server that speaks Chat Completions, Responses or Anthropic Messages.
 
 mod address;
-pub mod completion;
 mod credentials;
 mod probe;
 mod rejection;
@@ -14,7 +13,7 @@ use std::time::Duration;
 
 use evolve_domain::Problem;
 use evolve_domain::permissions::Permissions;
-use evolve_domain::settings::{ModelSettings, Provider};
+use evolve_domain::settings::{Api, ModelSettings, Provider};
 use evolve_domain::trajectory::Ending;
 use reqwest::{Client, StatusCode, redirect};
 use serde_json::Value;
@@ -29,8 +28,8 @@ use crate::chat::Completion;
 use crate::http::{http_client_for, is_loopback};
 use crate::meter::{Attempt, Retry};
 use crate::price::Charge;
-use crate::relay::Api;
 use crate::request::{LimitField, Request};
+use crate::wire::{completion, usage};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -53,10 +52,10 @@ impl Endpoints {
     ) -> Result<Endpoint, Problem> {
         let address = Address::of(settings)?;
         let credentials = Credentials::gather(settings, &address, permissions)?;
-        let client = self.client(&address.chat())?;
+        let client = self.client(&address.own())?;
         let model = settings.name.clone().unwrap_or_default();
         let mut learned = self.learned.lock().expect("no holder of the lock panics");
-        let learned = Arc::clone(learned.entry((address.chat(), model.clone())).or_default());
+        let learned = Arc::clone(learned.entry((address.own(), model.clone())).or_default());
         Ok(Endpoint { client, address, credentials, model, timeout: settings.timeout(), learned })
     }
 
@@ -86,7 +85,11 @@ pub struct Endpoint {
 impl Endpoint {
     pub async fn complete(&self, request: &Request<'_>) -> Attempt<Completion> {
         let post = |field| async move { self.post(&request.body(field), self.timeout).await };
-        match self.with_either_limit_field(post).await {
+        let sent = match self.address.api {
+            Api::Chat => self.with_either_limit_field(post).await,
+            Api::Responses | Api::Messages => post(self.limit_field()).await,
+        };
+        match sent {
             Ok(response) => self.interpret(&response),
             Err(Broken { problem, retry, charge }) => Attempt::failed(problem, retry, charge),
         }
@@ -117,22 +120,25 @@ impl Endpoint {
     }
 
     async fn post(&self, body: &Value, timeout: Duration) -> Result<Response, Broken> {
-        let url = self.address.chat();
-        exchange(self.client.post(url.clone()).json(body), &url, &self.credentials, timeout).await
+        let url = self.address.own();
+        let request = self.credentials.sign(self.client.post(url.clone()), self.address.api);
+        exchange(request.json(body), &url, &self.credentials, timeout).await
     }
 
     fn interpret(&self, response: &Response) -> Attempt<Completion> {
         let mut charge = Charge::Nothing;
         if response.status.is_success() {
-            let tokens = completion::tokens(&response.body);
-            if let Some(completion) = completion::read(&response.body, &self.model) {
+            let tokens = usage::tokens(self.address.api, &response.body);
+            if let Some(completion) =
+                completion::read(self.address.api, &response.body, &self.model)
+            {
                 return Attempt { outcome: Ok(completion), charge: Charge::Call(tokens) };
             }
             charge = Charge::Unknown;
         }
         let rejection = Rejection::of(response);
         let failed = |retry| {
-            Attempt::failed(self.explain_in(Api::Chat, response, &rejection), retry, charge)
+            Attempt::failed(self.explain(&self.address.own(), response, &rejection), retry, charge)
         };
         let ending = match rejection.cause {
             Cause::ContextOverflow => Ending::ContextOverflow,
@@ -143,17 +149,19 @@ impl Endpoint {
         Attempt { outcome: Ok(Completion::declined(&self.model, ending, rejection.said)), charge }
     }
 
+    /// For a request that an agent wrote.
     fn explain_in(&self, api: Api, response: &Response, rejection: &Rejection) -> Problem {
         let problem = self.explain(&self.address.of_api(api), response, rejection);
         let may_lack_api = rejection.cause == Cause::NotACompletion
             || rejection.cause == Cause::NotFound
             || response.status == StatusCode::METHOD_NOT_ALLOWED;
-        if api == Api::Chat || !may_lack_api {
+        if api == self.address.api || !may_lack_api {
             return problem;
         }
         let hint = format!(
-            "the agent speaks the {} API: set `base_url` to a server that does, or have it use Chat Completions",
-            api.title()
+            "the agent speaks the {} API: set `base_url` to a server that does, or have it use {}",
+            api.title(),
+            self.address.api.title()
         );
         Problem::new(problem.message, hint)
     }
@@ -180,7 +188,7 @@ impl Endpoint {
             }
             Cause::RateLimit => "lower `concurrency`, or raise `retries`".into(),
             Cause::ServerFault => "try again when the server has recovered, or raise `retries`".into(),
-            Cause::NotACompletion => "check that `base_url` is a Chat Completions API".into(),
+            Cause::NotACompletion => format!("check that `base_url` speaks the {} API, or set `api`", self.address.api.title()),
         };
         let what = if response.status.is_success() { " without a completion" } else { "" };
         let message =

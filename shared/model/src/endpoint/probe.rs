@@ -17,12 +17,7 @@ impl Endpoint {
     /// Fails only on what is sure to fail a real call too.
     pub async fn probe(&self) -> Result<(), Problem> {
         let (url, timeout) = (self.address.models(), self.timeout.min(LONGEST_WAIT));
-        let mut request = self.client.get(url.clone());
-        // Anthropic lists its models in its own API only.
-        if let (Some("api.anthropic.com"), Some(key)) = (url.host_str(), &self.credentials.bare_key)
-        {
-            request = request.header("x-api-key", key).header("anthropic-version", "2023-06-01");
-        }
+        let request = self.credentials.sign(self.client.get(url.clone()), self.address.api);
         let listing = exchange(request, &url, &self.credentials, timeout);
         let listing = listing.await.map_err(|broken| broken.problem)?;
         let rejection = Rejection::of(&listing);
@@ -51,10 +46,11 @@ impl Endpoint {
     /// A provider refuses an empty conversation, but mostly checks path, key and model first.
     async fn send_no_messages(&self, names: &[&str], timeout: Duration) -> Result<(), Problem> {
         // llama.cpp does answer one, so the reply is kept to a token.
-        let body = json!({"model": self.model, "messages": [], self.limit_field().name(): 1});
+        let api = self.address.api;
+        let body = json!({"model": self.model, api.conversation_field(): [], self.limit_field().name_in(api): 1});
         let response = self.post(&body, timeout).await.map_err(|broken| broken.problem)?;
         let rejection = Rejection::of(&response);
-        let problem = self.explain(&self.address.chat(), &response, &rejection);
+        let problem = self.explain(&self.address.own(), &response, &rejection);
         let likely = closest(&self.model, names.iter().copied()).filter(|name| *name != self.model);
         match (rejection.cause, likely) {
             (Cause::UnknownModel | Cause::NotFound, Some(name)) => {

@@ -32,6 +32,7 @@ const FILTERED: &[&str] = &[
     "content_policy_violation",     // OpenAI
     "violating our usage policy",   // OpenAI
     "contentpolicyviolationerror",  // LiteLLM
+    "content filtering policy",     // Anthropic
     "input was flagged",            // OpenRouter
 ];
 /// These are matched against codes only: a passing rate limit may speak of quota too.
@@ -51,10 +52,11 @@ const BAD_KEY: &[&str] = &[
     "incorrect api key", // xAI
 ];
 const UNKNOWN_MODEL: &[&str] = &[
-    "model_not_found",      // OpenAI
-    "deploymentnotfound",   // Azure
-    "invalid model name",   // LiteLLM
-    "not a valid model id", // OpenRouter
+    "model_not_found",        // OpenAI
+    "not_found_error model:", // Anthropic
+    "deploymentnotfound",     // Azure
+    "invalid model name",     // LiteLLM
+    "not a valid model id",   // OpenRouter
 ];
 const UNKNOWN_FIELD: &[&str] =
     &["unsupported", "not supported", "unrecognized", "unknown", "not permitted"];

@@ -7,8 +7,9 @@ use super::rejection::{Cause, Rejection};
 use super::transport::{Broken, Response, exchange};
 use crate::meter::{Attempt, Retry};
 use crate::price::Charge;
-use crate::relay::{Answer, Api, Order, read_stream};
+use crate::relay::{Answer, Order, read_stream};
 use crate::request::LimitField;
+use crate::wire::{completion, usage};
 
 impl Endpoint {
     /// Beside the answer are the provider's words, if it refused through the agent's fault.
@@ -30,8 +31,8 @@ impl Endpoint {
             let (whole, events) = read_stream(text, order, &self.credentials.secrets);
             (response.body, stream) = (whole, Some(events));
         }
-        let (charge, refusal) = if is_success && order.api.is_reply(&response.body) {
-            (Charge::Call(order.api.tokens(&response.body)), None)
+        let (charge, refusal) = if is_success && completion::is_reply(order.api, &response.body) {
+            (Charge::Call(usage::tokens(order.api, &response.body)), None)
         } else {
             let charge = if is_success { Charge::Unknown } else { Charge::Nothing };
             let rejection = Rejection::of(&response);
@@ -48,12 +49,10 @@ impl Endpoint {
 
     async fn post_order(&self, order: &Order, field: LimitField) -> Result<Response, Broken> {
         let url = self.address.of_api(order.api);
-        let mut request = self.client.post(url.clone()).headers(order.headers.clone());
-        if order.api == Api::Messages
-            && let Some(key) = &self.credentials.bare_key
-        {
-            request = request.header("x-api-key", key);
-        }
+        let request = self
+            .credentials
+            .sign(self.client.post(url.clone()), order.api)
+            .headers(order.headers.clone());
         exchange(request.json(&order.body(field)), &url, &self.credentials, self.timeout).await
     }
 }

@@ -4,10 +4,7 @@ use evolve_domain::Problem;
 use serde_json::Value;
 
 use super::{Api, items};
-use crate::request::{IMAGE_TOKENS, TEMPLATE_TOKENS};
-
-/// Providers add their own instructions on the use of tools, and spell out those they define.
-const TOOL_TOKENS: u64 = 4_096;
+use crate::request::{IMAGE_TOKENS, TEMPLATE_TOKENS, TOOL_TOKENS};
 
 /// These have the provider add input of its own, or bill for work that the reply does not show.
 const UNBOUNDED_FIELDS: &[&str] = &[
@@ -43,8 +40,11 @@ pub fn most_input_tokens(api: Api, body: &Value) -> Result<u64, Problem> {
     if let Some(field) = UNBOUNDED_FIELDS.iter().find(|&&field| is_set(&body[field])) {
         return Err(unbounded(&format!("`{field}`")));
     }
-    let tools = items(&body["tools"]);
-    let mut kinds = tools.iter().filter_map(|tool| tool["type"].as_str());
+    // Responses also takes tools as an item of its input.
+    let holders = items(&body["input"]).iter().chain([body]);
+    let tools: Vec<_> = holders.flat_map(|holder| items(&holder["tools"])).collect();
+    let undecided = tools.iter().filter(|tool| tool["execution"] != "client");
+    let mut kinds = undecided.filter_map(|tool| tool["type"].as_str());
     if let Some(kind) = kinds.find(|kind| !AGENTS_TOOLS.iter().any(|own| kind.starts_with(own))) {
         return Err(unbounded(&format!("the provider's tool `{kind}`")));
     }

@@ -1,6 +1,5 @@
 //! Passes on requests that an agent wrote, in the API that it wrote them in.
 
-mod api;
 mod bound;
 mod order;
 mod stream;
@@ -12,12 +11,11 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-pub use self::api::Api;
 pub(crate) use self::order::Order;
 pub(crate) use self::stream::read_stream;
 pub use self::stream::write_event;
 use crate::endpoint::Endpoint;
-use crate::{Meter, Model};
+use crate::{Api, Meter, Model};
 
 /// A request as an agent sent it.
 pub struct AgentRequest {

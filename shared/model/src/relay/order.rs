@@ -2,7 +2,7 @@
 
 use evolve_domain::Problem;
 use evolve_domain::settings::ModelSettings;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
 use super::bound::most_input_tokens;
@@ -70,7 +70,7 @@ impl Order {
                 most_tokens.output = most_tokens.output.saturating_mul(copies);
             }
         }
-        let headers = passed_on(api, &headers);
+        let headers = passed_on(&headers);
         Ok(Self {
             api,
             headers,
@@ -91,9 +91,7 @@ impl Order {
     pub fn body(&self, chat_field: LimitField) -> Value {
         let mut body = self.body.clone();
         if let Some(limit) = self.added_limit {
-            let field =
-                if self.api == Api::Chat { chat_field.name() } else { self.api.limit_fields()[0] };
-            body[field] = limit.into();
+            body[chat_field.name_in(self.api)] = limit.into();
         }
         body
     }
@@ -128,15 +126,12 @@ fn count(body: &Value, field: &str) -> Result<Option<u64>, Problem> {
     }
 }
 
-fn passed_on(api: Api, headers: &HeaderMap) -> HeaderMap {
+fn passed_on(headers: &HeaderMap) -> HeaderMap {
     let mut passed = HeaderMap::new();
     for name in PASSED_HEADERS {
         for value in headers.get_all(name) {
             passed.append(name, value.clone());
         }
-    }
-    if api == Api::Messages {
-        passed.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
     }
     passed
 }

@@ -1,5 +1,6 @@
 //! Models through the public interface, against servers and commands that the tests start.
 
+mod apis;
 mod asking;
 mod commands;
 mod failures;

@@ -34,6 +34,7 @@ pub fn paths(command: &Command, folder: Option<&Path>) -> Vec<PathBuf> {
     let mut prefixes: Vec<_> = PREFIX_VARIABLES.into_iter().filter_map(path_in).collect();
     for file in program.into_iter().chain(interpreter).chain(usual).flat_map(link_chain) {
         prefixes.extend(file.ancestors().nth(2).map(Path::to_owned));
+        paths.extend(package_of(&file));
         paths.push(file);
     }
     let bases: Vec<_> = prefixes.iter().filter_map(|prefix| virtualenv_base(prefix)).collect();
@@ -80,6 +81,16 @@ fn link_chain(file: PathBuf) -> impl Iterator<Item = PathBuf> {
         Some(target.parent()?.canonicalize().ok()?.join(target.file_name()?))
     };
     iter::successors(Some(file), follow).take(MOST_LINKS)
+}
+
+/// The package of a program that starts others beside it, as those from npm and Codex do.
+fn package_of(program: &Path) -> Option<PathBuf> {
+    let is_package = |folder: &&Path| {
+        let is_installed = folder.ancestors().any(|above| above.ends_with("node_modules"));
+        is_installed && folder.join("package.json").is_file()
+            || folder.join("codex-package.json").is_file()
+    };
+    program.ancestors().skip(1).take(2).find(is_package).map(Path::to_owned)
 }
 
 /// The prefix of the Python that a virtualenv was made from.

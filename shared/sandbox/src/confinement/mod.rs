@@ -13,10 +13,12 @@ use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
 use evolve_domain::settings::{Command, Confinement, Network};
-use evolve_files::{TemporaryFolder, failed};
+use evolve_files::{TemporaryFolder, failed, write_file};
 use nix::unistd::Pid;
 use proxy::{Grant, Proxy};
 use watchdog::Watchdog;
+
+use crate::Extras;
 
 /// What surrounds one confined command. Dropping it kills the command's group, and removes its home.
 pub struct Cell {
@@ -33,7 +35,7 @@ impl Cell {
         command: &Command,
         confinement: &Confinement,
         folder: &Path,
-        gateway_port: Option<u16>,
+        extras: &Extras,
     ) -> Result<Self, Problem> {
         let scratch = TemporaryFolder::create()?;
         let [home, temporary] = ["home", "tmp"].map(|name| scratch.path().join(name));
@@ -41,18 +43,21 @@ impl Cell {
             std::fs::create_dir(path).map_err(failed("create", path))?;
             process.env(variable, path);
         }
+        for (path, file) in &extras.home {
+            write_file(&home.join(path.as_str()), file)?;
+        }
         // Python would look for the user's packages under the new home.
         process.envs(interpreter::python_user_base().map(|base| ("PYTHONUSERBASE", base)));
         let proxy = match &confinement.network {
             Network::Hosts(hosts) if confinement.enforced => {
-                Some(Proxy::start(hosts, gateway_port)?)
+                Some(Proxy::start(hosts, extras.gateway_port)?)
             }
             _ => None,
         };
         process.envs(proxy.iter().flat_map(Proxy::variables));
         if confinement.enforced {
             let readable = readable::paths(command, confinement, Some(folder));
-            let ports = proxy.iter().map(|proxy| proxy.port).chain(gateway_port);
+            let ports = proxy.iter().map(|proxy| proxy.port).chain(extras.gateway_port);
             let only_ports =
                 (confinement.network != Network::Any(true)).then(|| Vec::from_iter(ports));
             let writable = [folder.to_owned(), home, temporary];

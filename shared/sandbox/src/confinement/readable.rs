@@ -21,6 +21,7 @@ const SYSTEM_PATHS: &str = "
     /etc/hosts /etc/host.conf /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
     /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/gitconfig
+    /etc/bash.bashrc
     /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version
     /proc/filesystems /proc/sys/vm/overcommit_memory
     /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage

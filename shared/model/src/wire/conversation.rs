@@ -1,8 +1,8 @@
 //! Reads the messages in a request or a reply. The three APIs' names never clash, so one reader
 //! serves them all. It refuses nothing: judging a request is the provider's job.
 
+use evolve_domain::settings::Api;
 use evolve_domain::task::{Message, Part, Speaker};
-use evolve_model::Api;
 use serde_json::Value;
 
 pub fn of_request(api: Api, body: &Value) -> Vec<Message> {
@@ -12,7 +12,8 @@ pub fn of_request(api: Api, body: &Value) -> Vec<Message> {
         Api::Messages => &body["system"],
     };
     let mut messages = vec![Message { speaker: Speaker::System, parts: parts(system) }];
-    for turn in one_or_many(&body[api.conversation_field()]) {
+    let turns = one_or_many(&body[api.conversation_field()]);
+    for turn in turns.iter().filter(|turn| kind(turn) != "additional_tools") {
         let speaker = match turn["role"].as_str() {
             Some("system" | "developer") => Speaker::System,
             Some("assistant") => Speaker::Assistant,
@@ -54,7 +55,7 @@ pub fn is_all_text(value: &Value) -> bool {
 const TEXT: [&str; 3] = ["text", "input_text", "output_text"];
 const THINKING: [&str; 3] = ["thinking", "redacted_thinking", "reasoning"];
 
-fn parts(value: &Value) -> Vec<Part> {
+pub(crate) fn parts(value: &Value) -> Vec<Part> {
     let text =
         |text: &str| Vec::from_iter((!text.is_empty()).then(|| Part::Text { text: text.into() }));
     match (value, kind(value)) {
