@@ -1,5 +1,6 @@
 pub mod model;
 pub mod project;
+pub mod provider;
 pub mod python;
 pub mod servers;
 pub mod world;

@@ -35,7 +35,11 @@ async fn a_conversation_with_tools_is_written_as_each_api_demands() {
     let expected: Value = serde_json::from_str(include_str!("apis.json")).unwrap();
     let replies = [
         ("chat", "chat/completions", says("hi").1),
-        ("responses", "responses", json!({"output": [{"type": "message", "content": [{"type": "output_text", "text": "hi"}]}]})),
+        (
+            "responses",
+            "responses",
+            json!({"output": [{"type": "message", "content": [{"type": "output_text", "text": "hi"}]}]}),
+        ),
         ("messages", "messages", json!({"content": [{"type": "text", "text": "hi"}]})),
     ];
     for (api, path, reply) in replies {

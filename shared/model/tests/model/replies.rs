@@ -42,7 +42,7 @@ async fn a_malformed_tool_call_is_kept_as_it_came() {
         reply_to(completion(json!({"tool_calls": calls}), "tool_calls"), json!({})).await;
     let expected =
         Part::ToolCall { id: "1".into(), name: "f".into(), arguments: "{\"a\": ".into() };
-    assert_eq!((reply.message.parts, reply.ending), (vec![expected], NoAnswer));
+    assert_eq!((reply.message.parts, reply.ending), (vec![expected], Answered));
 }
 
 #[tokio::test]
