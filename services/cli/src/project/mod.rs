@@ -16,7 +16,9 @@ use evolve_files::failed;
 use evolve_tasks::Lock;
 
 pub use self::config::{Config, Written};
+pub use self::private::is_namesake;
 pub use self::submission::Reader;
+pub use self::support::holds_packages;
 
 pub const CONFIG: &str = "evolve.toml";
 

@@ -91,7 +91,7 @@ impl Private {
 }
 
 /// Beside tasks.csv, tasks.xlsx and tasks.csv.bak are likely to hold the answers too.
-fn is_namesake(path: &Path, task_file: &Path) -> bool {
+pub fn is_namesake(path: &Path, task_file: &Path) -> bool {
     let name = path.to_string_lossy();
     let is_prose_or_code = is_script(&name) || name.ends_with(".md");
     path.parent() == task_file.parent()

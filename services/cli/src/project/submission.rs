@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
         Some(HarnessPlace { folder, files: files.unwrap_or_default() })
     }
 
-    fn tasks(&self, scorer: &mut ScorerSettings, lock: &mut Lock) -> Result<Loaded, Problem> {
+    pub fn tasks(&self, scorer: &mut ScorerSettings, lock: &mut Lock) -> Result<Loaded, Problem> {
         let needs_expected = match scorer.kind {
             ScorerKind::Command | ScorerKind::Runner | ScorerKind::Judge => false,
             ScorerKind::Regex => scorer.pattern.is_none(),
