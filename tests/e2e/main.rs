@@ -11,6 +11,7 @@ mod crashes;
 mod evolving;
 mod examples;
 mod import;
+mod init;
 mod outages;
 mod presets;
 mod proposals;

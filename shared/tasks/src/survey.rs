@@ -21,7 +21,7 @@ const GROUP_WORDS: &str = "group conversation session thread customer user";
 const CONTEXT_NAMES: &str = "instruction context passage document input choices options";
 /// These mark a key, a remark or an earlier run's result, which is neither input nor answer.
 const ASIDE_WORDS: &str = "id idx index uuid hash md5 url system predicted prediction actual model \
-    note notes comment comments";
+    note notes comment comments files images";
 
 /// Enough rows to tell what a field is.
 const ROWS_LOOKED_AT: usize = 200;

@@ -12,7 +12,7 @@ use super::draft::{Addition, Draft, list, some_of};
 use super::folder::{Folder, beside, file_name, has_extension, has_word, is_within};
 use super::script::{self, Program, pattern};
 
-const HARNESS: &str = "harness";
+pub const HARNESS: &str = "harness";
 const SKILL: &str = "SKILL.md";
 const PROMPT_WORDS: &[&str] = &["prompt", "prompts", "system", "instructions"];
 
@@ -29,8 +29,7 @@ enum Kind {
 }
 
 pub fn find(folder: &Folder, args: &Args) -> Result<Agent, Problem> {
-    let given = args.harness.iter().map(|path| folder.name_of(path, "--harness"));
-    let given = given.collect::<Result<Vec<_>, _>>()?;
+    let given = given_harness(folder, args)?;
     let kind = match &args.command {
         Some(line) => given_command(folder, line)?,
         // A skill's scripts are its tools, whatever they call.
@@ -52,6 +51,10 @@ pub fn find(folder: &Folder, args: &Args) -> Result<Agent, Problem> {
         })?,
     };
     Ok(Agent { evolving, why, kind })
+}
+
+pub fn given_harness(folder: &Folder, args: &Args) -> Result<Vec<String>, Problem> {
+    args.harness.iter().map(|path| folder.name_of(path, "--harness")).collect()
 }
 
 fn given_command(folder: &Folder, line: &str) -> Result<Kind, Problem> {

@@ -2,6 +2,8 @@
 
 use toml_edit::{Array, DocumentMut, Item, Table, Value};
 
+use super::folder::Folder;
+
 #[derive(Clone, Default)]
 pub struct Draft {
     document: DocumentMut,
@@ -13,6 +15,7 @@ pub struct Draft {
 /// A new file beside evolve.toml.
 #[derive(Clone)]
 pub enum Addition {
+    Text(String),
     LinkTo(String),
 }
 
@@ -33,6 +36,19 @@ impl Draft {
         let decor = values.last().expect("a key is set first").decor_mut();
         let before = decor.suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default();
         decor.set_suffix(format!("{before}\n# {}", one_line(line)));
+    }
+
+    /// Adds a file under a name that is free, unless it is there already. Returns that name.
+    pub fn add(&mut self, folder: &Folder, stem: &str, extension: &str, text: String) -> String {
+        let numbered = (2..).map(|number| format!("{stem}-{number}.{extension}"));
+        let is_free = |name: &str| folder.root.join(name).symlink_metadata().is_err();
+        let mut names = [format!("{stem}.{extension}")].into_iter().chain(numbered);
+        let name = names.find(|name| is_free(name) || folder.text(name).as_ref() == Some(&text));
+        let name = name.expect("there is no end of names");
+        if is_free(&name) {
+            self.additions.push((name.clone(), Addition::Text(text)));
+        }
+        name
     }
 
     /// Records for the user what was chosen for one `part`, and why.

@@ -58,6 +58,7 @@ impl Added {
             self.0.push(parent.to_owned());
         }
         match addition {
+            Addition::Text(text) => fs::File::create_new(path)?.write_all(text.as_bytes())?,
             Addition::LinkTo(target) => symlink(target, path)?,
         }
         self.0.push(path.to_owned());

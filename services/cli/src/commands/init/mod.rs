@@ -7,6 +7,7 @@ mod draft;
 mod folder;
 mod keep;
 mod model;
+mod runner;
 mod scorer;
 mod script;
 mod support;
@@ -71,7 +72,14 @@ pub async fn init(args: Args) -> Result<(), Problem> {
     }
     let folder = Folder::walk(&args.path)?;
     let mut draft = Draft::default();
-    guess(&folder, &args, &mut draft)?;
+    let may_adopt = args.tasks.is_none() && args.command.is_none();
+    match may_adopt.then(|| runner::find(&folder)).flatten() {
+        Some(evaluation) => {
+            evaluation.describe(&folder, &args, &mut draft).await?;
+            model::describe(&args, &evaluation.program.code, false, &mut draft)?;
+        }
+        None => guess(&folder, &args, &mut draft)?,
+    }
     draft.set("budget", "rollouts", ROLLOUTS);
     draft.offer("budget", "usd = 10   # needs a price for each model");
     keep::keep(&folder, &draft, args.force)?;

@@ -17,7 +17,7 @@ const UNLIKELY: &[&str] = &[
     "test", "tests", "spec", "score", "scorer", "grade", "judge", "eval", "evals", "evaluate",
     "runner", "setup", "generate",
 ];
-const MOST_SCRIPTS_READ: usize = 500;
+pub const MOST_SCRIPTS_READ: usize = 500;
 const MOST_SOURCES: usize = 30;
 
 pub fn pattern(source: &str) -> Regex {
