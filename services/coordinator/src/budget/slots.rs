@@ -51,7 +51,9 @@ impl Slots {
         let slots = model
             .map(|model| model.concurrency())
             .or(runner.map(|runner| runner.concurrency as usize));
-        let rates = model.map(|model| (model.retries, model.retries)).unwrap_or_default();
+        let rates = model
+            .map(|model| (model.requests_per_minute, model.tokens_per_minute))
+            .unwrap_or_default();
         let source = model.map(|model| {
             (model.provider, &model.base_url, &model.name, &model.local, &model.command)
         });
