@@ -156,7 +156,8 @@ fn play_every_role(user: &User, preset: &str) {
         "{endpoint}\n[scorer]\nkind = 'judge'\n[models.judge]\nname = 'mock'\n{direct}"
     ));
     let before = provider.bodies().len();
-    assert_has(&user.run(&judged, "eval --json --limit 1", origin).ok(), "0.25");
+    // Its grade is read, and caught as a wrong one for the expected answer.
+    user.run(&judged, "eval", origin).fails_with(&["the judge gave 0.25"]);
     assert!(provider.bodies()[before..].iter().all(|body| !body.contains("made42")));
 
     let agent = world::agent();
