@@ -84,7 +84,7 @@ impl Agents {
             return Ok(None);
         }
         match self.built_in(rig).await {
-            Ok(agent) => agent.find_fault(rig, &self.models).await,
+            Ok(agent) => agent.find_fault(rig, edited, self.models.permissions()).await,
             Err(fault) => Ok(Some(fault)),
         }
     }

@@ -38,7 +38,7 @@ impl Patch<'_> {
                 .texts()
                 .ok_or(format!("{} is not text, so it cannot be checked", change.path))?;
             check_placeholders(change.path, before, after)
-                .and_then(|()| formats::check(change.path, before, after))
+                .and_then(|()| formats::check(change.path, before, after, self.candidate))
                 .and_then(|()| self.check_leaks(before, after))
                 .map_err(|objection| format!("{} {objection}", change.path))?;
         }

@@ -151,7 +151,8 @@ impl<'a> Reader<'a> {
         let harness = self.harness(folder)?;
         let runs_code = settings.agent_files(&harness)?.is_some_and(|files| files.runs_code());
         if self.is_local {
-            self.private.check_grants(settings, runs_code)?;
+            // A patch may add code, which would get these grants.
+            self.private.check_grants(settings, runs_code || !settings.agent.read.is_empty())?;
         }
         // A bare prompt needs no other files, so code that a patch adds to it gets none unasked.
         if settings.runner.is_some() || !(runs_code || self.config.has_agent_table) {

@@ -1,26 +1,50 @@
-//! The built-in agent: instructions, the nearest examples, the task, then rules for the answer.
+//! The built-in agent: a loop of model calls and tools, which the harness's files set up, hook into
+//! or replace. Start at `turns`.
 
 mod answer;
+mod clock;
+mod kit;
+mod log;
+mod mcp;
 mod memory;
-
-use std::time::Instant;
+mod opening;
+mod scripts;
+mod session;
+mod tools;
+mod turns;
 
 use evolve_domain::Problem;
-use evolve_domain::agent_files::AgentFiles;
-use evolve_domain::harness::Harness;
-use evolve_domain::id::Digest;
+use evolve_domain::agent_files::{AgentFiles, SERVERS, is_read};
+use evolve_domain::harness::{FilePath, Files, Harness};
 use evolve_domain::message::{Errand, Interruption};
+use evolve_domain::permissions::Permissions;
 use evolve_domain::settings::AGENT;
-use evolve_domain::task::{Message, Speaker};
-use evolve_domain::trajectory::{Actor, Ending, Step, Trajectory};
-use evolve_model::{Chat, Meter, Models};
+use evolve_domain::trajectory::{Ending, Trajectory};
+use evolve_model::{Meter, Models};
+use evolve_sandbox::Outage;
 
+use self::kit::{Kit, Unready};
 use self::memory::Memory;
-use crate::{Rig, reference};
+use self::session::Session;
+use crate::guest::persist;
+use crate::{Rig, command};
 
 pub struct BuiltInAgent {
     files: AgentFiles,
     memory: Memory,
+}
+
+/// Why a rollout stops short. No script can catch it.
+enum Halt {
+    /// The agent's own doing, which is scored.
+    Ended(Ending, String),
+    Void(Interruption),
+}
+
+impl From<Problem> for Halt {
+    fn from(outage: Problem) -> Self {
+        Self::Void(outage.into())
+    }
 }
 
 impl BuiltInAgent {
@@ -33,10 +57,33 @@ impl BuiltInAgent {
     /// Starts its tools and loads its code, as a rollout would.
     pub async fn find_fault(
         &self,
-        _rig: &Rig,
-        _models: &Models,
+        rig: &Rig,
+        edited: &[FilePath],
+        permissions: &Permissions,
     ) -> Result<Option<Problem>, Interruption> {
-        Ok(None)
+        if self.files.runs_code() {
+            let code = rig.setup.agent.confine(vec!["the harness's code".to_owned()]);
+            let may_run = permissions.allow_command(&code);
+            if let Err(fault) = may_run.and_then(|()| evolve_sandbox::check_confinement(&code, &[]))
+            {
+                return Ok(Some(fault.at("its scripts, servers and shell cannot run here")));
+            }
+        }
+        match Kit::start(&self.files, rig, &Files::new(), permissions).await {
+            Ok(kit) => {
+                kit.put_away().await;
+                Ok(None)
+            }
+            Err(Unready::Fault(fault)) => Ok(Some(fault)),
+            Err(Unready::ServerDown { problem, is_remote })
+                if could_break_server(edited, is_remote) =>
+            {
+                Ok(Some(problem))
+            }
+            Err(Unready::ServerDown { problem, .. } | Unready::Outage(problem)) => {
+                Err(problem.into())
+            }
+        }
     }
 
     pub async fn run(
@@ -47,83 +94,31 @@ impl BuiltInAgent {
         meter: &dyn Meter,
     ) -> Result<Trajectory, Interruption> {
         let model = models.connect(AGENT, &rig.setup.model).await?;
-        let start = Instant::now();
-        let now = || start.elapsed().as_millis() as u64;
-        let mut steps = self.opening(errand);
-        // A reference must be free to reason, and one is enough.
-        let is_reference = errand.answer.is_some();
-        let mut chat = Chat {
-            messages: steps.iter().map(|step| step.message.clone()).collect(),
-            choices: if is_reference { Vec::new() } else { self.files.rules.choices.clone() },
-            tools: Vec::new(),
-            seed: 0,
-            default_max_tokens: rig.setup.model.default_reply_tokens(),
+        let start = || async {
+            match Kit::start(&self.files, rig, &errand.input.files, models.permissions()).await {
+                Ok(kit) => Ok(Ok(Ok(kit))),
+                Err(Unready::Fault(fault)) => Ok(Ok(Err(fault))),
+                // It started for `find_fault`, so the harness is not to blame.
+                Err(Unready::ServerDown { problem, .. }) => Ok(Err(Outage::Temporary(problem))),
+                Err(Unready::Outage(problem)) => Err(problem.into()),
+            }
         };
-        let votes = if is_reference || rig.setup.model.is_deterministic() {
-            1
-        } else {
-            self.files.rules.votes
-        };
-
-        let mut ballots = Vec::new();
-        for vote in 0..votes {
-            chat.seed = Digest::of(&(errand.seed, vote)).seed();
-            let start_ms = now();
-            let reply = model.chat(&chat, meter).await?;
-            let said = reference::answer_in(&reply.text, errand);
-            ballots.push(Ballot {
-                output: answer::shape(said, &self.files),
-                shaped_from: said.to_owned(),
-                ending: reply.ending,
-                error: reply.error,
-            });
-            let (message, call) = (reply.message, Some(reply.call));
-            steps.push(Step { actor: Actor::Agent, message, start_ms, end_ms: now(), call });
+        match persist(start).await?.map_err(Outage::into_problem)? {
+            Ok(kit) => {
+                let opening = opening::steps(self, rig, errand);
+                Session::new(&self.files, rig, errand, model, meter, kit).run(opening).await
+            }
+            Err(fault) if errand.is_patched => {
+                let steps = command::asked(&errand.input.messages).collect();
+                Ok(Trajectory::new(steps, String::new(), Ending::Crashed, Some(fault.message)))
+            }
+            Err(fault) => Err(fault.into()),
         }
-
-        let Ballot { output, shaped_from, ending, error } = elect(ballots);
-        let was_forced = rig.setup.model.local.is_some() && !chat.choices.is_empty();
-        if votes > 1 || was_forced || output != shaped_from {
-            let how =
-                if was_forced { "which let the model write nothing but a label, " } else { "" };
-            let note = format!("By the rules in agent.toml, {how}the answer is: {output}");
-            steps.push(Step::instant(Actor::Harness, Message::new(Speaker::Tool, note), now()));
-        }
-        Ok(Trajectory::new(steps, output, ending, error))
-    }
-
-    /// All that the model is sent.
-    fn opening(&self, errand: &Errand) -> Vec<Step> {
-        let from_harness =
-            |speaker, text: &str| Step::instant(Actor::Harness, Message::new(speaker, text), 0);
-        let mut steps = vec![from_harness(Speaker::System, &self.files.instructions)];
-        let examples = self.memory.nearest(&errand.input, errand.unit, self.files.rules.examples);
-        // The nearest comes last, where a model heeds it most.
-        for example in examples.into_iter().rev() {
-            steps.push(from_harness(Speaker::User, &example.input));
-            steps.push(from_harness(Speaker::Assistant, &example.output));
-        }
-        let task = reference::task_messages(errand);
-        steps.extend(task.into_iter().map(|message| Step::instant(Actor::User, message, 0)));
-        steps
     }
 }
 
-struct Ballot {
-    output: String,
-    shaped_from: String,
-    ending: Ending,
-    error: Option<String>,
-}
-
-/// The commonest answer, and of those the first.
-fn elect(mut ballots: Vec<Ballot>) -> Ballot {
-    let support = |ballot: &Ballot| {
-        let same = |other: &&Ballot| {
-            other.ending.gave_an_answer() && other.output.trim() == ballot.output.trim()
-        };
-        ballots.iter().filter(same).count()
-    };
-    let winner = (0..ballots.len()).rev().max_by_key(|&index| support(&ballots[index]));
-    ballots.swap_remove(winner.expect("there is at least one vote"))
+/// If not, a server that is down is an outage, and no mark against the patch.
+fn could_break_server(edited: &[FilePath], is_remote: bool) -> bool {
+    // A file that the agent itself has no use for may be a local server's code.
+    edited.iter().map(FilePath::as_str).any(|path| path == SERVERS || !(is_remote || is_read(path)))
 }

@@ -181,6 +181,11 @@ impl ModelSettings {
         self.is_priced_by_tokens() || self.api() == Api::Messages
     }
 
+    /// Only an endpoint can.
+    pub fn can_call_tools(&self) -> bool {
+        self.local.is_none() && self.command.is_none()
+    }
+
     pub fn is_priced_by_tokens(&self) -> bool {
         self.usd_per_million_input.is_some() || self.usd_per_million_output.is_some()
     }

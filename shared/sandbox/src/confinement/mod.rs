@@ -96,6 +96,16 @@ pub fn check_confinement(command: &Command, private: &[PathBuf]) -> Result<(), P
     readable::check_private(&readable::paths(command, confinement, None), private)
 }
 
+/// Whether `network` allows a connection that this process would make for confined code.
+pub fn may_reach(network: &Network, host: &str, port: u16) -> bool {
+    match network {
+        Network::Any(any) => *any,
+        Network::Hosts(hosts) => {
+            hosts.iter().flat_map(|text| Grant::parse(text)).any(|grant| grant.covers(host, port))
+        }
+    }
+}
+
 fn unenforceable(reason: impl Display) -> Problem {
     Problem::new(
         format!("this machine cannot confine code: {reason}"),

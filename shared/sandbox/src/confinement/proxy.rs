@@ -23,6 +23,10 @@ pub struct Grant {
 }
 
 impl Grant {
+    pub fn covers(&self, host: &str, port: u16) -> bool {
+        self.host == host && self.port.is_none_or(|only| only == port)
+    }
+
     pub fn parse(text: &str) -> Result<Self, Problem> {
         // A scheme that the parser knows would hide its default port.
         let url = Url::parse(&format!("tcp://{text}")).ok();
@@ -100,8 +104,7 @@ async fn relay(client: TcpStream, grants: Arc<[Grant]>) -> io::Result<()> {
         return respond(&mut client, "400 Bad Request").await;
     };
     let Request { host, port, forwarded_head } = request;
-    if !grants.iter().any(|grant| grant.host == host && grant.port.is_none_or(|only| only == port))
-    {
+    if !grants.iter().any(|grant| grant.covers(&host, port)) {
         return respond(&mut client, &format!("403 {host}:{port} is not listed in `network`"))
             .await;
     }

@@ -1,8 +1,15 @@
 //! The files of the built-in agent, read from a harness.
 
+mod mcp;
+mod rules;
+mod skill;
+
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+pub use self::mcp::{McpServer, Transport};
+pub use self::rules::{Rules, ToolRule};
+pub use self::skill::{FrontMatter, Skill, skill_folder};
 use crate::Problem;
 use crate::harness::Harness;
 use crate::id::UnitId;
@@ -12,36 +19,33 @@ use crate::task::Task;
 
 /// The system message.
 pub const INSTRUCTIONS: &str = "AGENTS.md";
-/// [`Rules`] for the answer and the example memory.
+/// [`Rules`] for the answer, the example memory and the tools.
 pub const RULES: &str = "agent.toml";
 /// The example memory: one [`Example`] a line.
 pub const EXAMPLES: &str = "examples.jsonl";
+/// A [`Skill`], in any folder.
+pub const SKILL: &str = "SKILL.md";
+/// A list of [`McpServer`]s.
+pub const SERVERS: &str = ".mcp.json";
+/// Functions that the standard loop calls.
+pub const HOOKS: &str = "hooks.js";
+/// Control code, in place of the standard loop.
+pub const CONTROL: &str = "agent.js";
 
-/// The agent reads no others.
-pub const ALL: [&str; 3] = [INSTRUCTIONS, RULES, EXAMPLES];
-
-const MOST_VOTES: u32 = 9;
-const MOST_EXAMPLES_SHOWN: usize = 32;
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Rules {
-    /// The answer is one of these.
-    pub choices: Vec<String>,
-    /// The answer is this pattern's last match in the reply, or that match's first group.
-    pub extract: Option<String>,
-    /// The answer is the first JSON value in the reply.
-    pub json: bool,
-    /// The answer is the commonest of this many.
-    pub votes: u32,
-    /// How many of the nearest examples the model is shown.
-    pub examples: usize,
+/// Whether the agent reads this file unasked.
+pub fn is_read(path: &str) -> bool {
+    [INSTRUCTIONS, RULES, EXAMPLES, SERVERS].contains(&path)
+        || is_entry_point(path)
+        || skill_folder(path).is_some()
 }
 
-impl Default for Rules {
-    fn default() -> Self {
-        Self { choices: Vec::new(), extract: None, json: false, votes: 1, examples: 4 }
-    }
+/// NAME, if the path is `tools/NAME.js`.
+pub fn tool_name(path: &str) -> Option<&str> {
+    path.strip_prefix("tools/")?.strip_suffix(".js").filter(|name| !name.contains('/'))
+}
+
+fn is_entry_point(path: &str) -> bool {
+    [HOOKS, CONTROL].contains(&path) || tool_name(path).is_some()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,51 +68,44 @@ impl Example {
 
 #[derive(Clone, Debug)]
 pub struct AgentFiles {
-    pub instructions: String,
+    pub instructions: Option<String>,
     pub rules: Rules,
     pub extract: Option<Regex>,
     pub examples: Vec<Example>,
+    pub skills: Vec<Skill>,
+    pub servers: Vec<McpServer>,
+    /// The paths of the tools, the hooks and the control code.
+    pub scripts: Vec<String>,
 }
 
 impl AgentFiles {
     /// Whether a rollout runs any code, and so may need the project's other files.
     pub fn runs_code(&self) -> bool {
-        false
+        self.rules.shell || !self.servers.is_empty() || !self.scripts.is_empty()
     }
 
     /// A problem's message starts with the name of the file.
     pub fn read(harness: &Harness) -> Result<Self, Problem> {
-        let instructions = text_of(harness, INSTRUCTIONS)?.ok_or_else(|| {
-            let hint = match closest(INSTRUCTIONS, harness.files().keys().map(|path| path.as_str()))
-            {
+        let paths = || harness.files().keys().map(|path| path.as_str());
+        if !paths().any(|path| [INSTRUCTIONS, SKILL, CONTROL].contains(&path)) {
+            let hint = match closest(INSTRUCTIONS, paths()) {
                 Some(other) => format!("rename {other}, if it holds the agent's instructions"),
                 None => format!("put the agent's instructions in a file named {INSTRUCTIONS}"),
             };
-            Problem::new(format!("{INSTRUCTIONS} is missing"), hint)
-        })?;
-        let rules: Rules = parse_toml(RULES, text_of(harness, RULES)?.unwrap_or_default())?;
-        let extract = rules.check().map_err(|problem| problem.at(RULES))?;
-        let examples = read_examples(text_of(harness, EXAMPLES)?.unwrap_or_default())?;
-        Ok(Self { instructions: instructions.to_owned(), rules, extract, examples })
-    }
-}
-
-impl Rules {
-    fn check(&self) -> Result<Option<Regex>, Problem> {
-        if !(1..=MOST_VOTES).contains(&self.votes) {
-            let hint = format!("set it from 1 to {MOST_VOTES}");
-            return Err(Problem::new(format!("`votes` is {}", self.votes), hint));
+            return Err(Problem::new(format!("{INSTRUCTIONS} is missing"), hint));
         }
-        if self.examples > MOST_EXAMPLES_SHOWN {
-            let hint = format!("set it from 0 to {MOST_EXAMPLES_SHOWN}");
-            return Err(Problem::new(format!("`examples` is {}", self.examples), hint));
-        }
-        if self.choices.iter().any(|choice| choice.trim().is_empty()) {
-            return Err(Problem::new("one of the `choices` is empty", "remove it"));
-        }
-        self.extract.as_deref().map(Regex::new).transpose().map_err(|error| {
-            Problem::new(format!("`extract` is not a pattern: {error}"), "correct the pattern")
-        })
+        let script = |path: &str| text_of(harness, path).map(|_| path.to_owned());
+        let mut files = Self {
+            instructions: text_of(harness, INSTRUCTIONS)?.map(str::to_owned),
+            rules: parse_toml(RULES, text_of(harness, RULES)?.unwrap_or_default())?,
+            extract: None,
+            examples: read_examples(text_of(harness, EXAMPLES)?.unwrap_or_default())?,
+            skills: skill::read_all(harness)?,
+            servers: text_of(harness, SERVERS)?.map_or(Ok(Vec::new()), mcp::read)?,
+            scripts: paths().filter(|path| is_entry_point(path)).map(script).collect::<Result<_, _>>()?,
+        };
+        files.extract = files.rules.check(files.runs_code()).map_err(|problem| problem.at(RULES))?;
+        Ok(files)
     }
 }
 

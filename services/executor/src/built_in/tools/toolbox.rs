@@ -1,0 +1,209 @@
+//! Which tools a rollout has, and how they are put to the model.
+
+use evolve_domain::Problem;
+use evolve_domain::agent_files::{AgentFiles, RULES};
+use evolve_domain::harness::Files;
+use evolve_domain::settings::ModelSettings;
+use evolve_model::Tool;
+use serde_json::{Value, json};
+
+use super::Arguments;
+use crate::built_in::mcp::Connection;
+
+const SHELL: &str = "shell";
+pub const LOAD_SKILL: &str = "load_skill";
+pub const READ_TASK_FILE: &str = "read_task_file";
+const OUR_OWN: [&str; 3] = [SHELL, LOAD_SKILL, READ_TASK_FILE];
+
+/// Providers refuse a request past these.
+const MOST_TOOLS: usize = 128;
+const LONGEST_NAME: usize = 64;
+
+#[derive(Clone)]
+pub enum Source {
+    Shell,
+    Skills,
+    TaskFiles,
+    /// The module's path.
+    Script(String),
+    /// The server's position, and its own name for the tool.
+    Server {
+        server: usize,
+        tool: String,
+    },
+}
+
+struct Entry {
+    tool: Tool,
+    source: Source,
+    is_hidden: bool,
+}
+
+#[derive(Default)]
+pub struct Toolbox(Vec<Entry>);
+
+impl Toolbox {
+    /// `written` has each JavaScript tool with its path.
+    pub fn gather(
+        files: &AgentFiles,
+        model: &ModelSettings,
+        task_files: &Files,
+        written: &[(String, Tool)],
+        servers: &[Connection],
+    ) -> Result<Self, Problem> {
+        let mut toolbox = Self::default();
+        if files.rules.shell {
+            toolbox.add(shell(), Source::Shell);
+        }
+        // Other models get these texts in their opening messages.
+        if model.can_call_tools() && !files.skills.is_empty() {
+            toolbox.add(load_skill(), Source::Skills);
+        }
+        if model.can_call_tools() && !task_files.is_empty() {
+            toolbox.add(read_task_file(), Source::TaskFiles);
+        }
+        for (path, tool) in written {
+            toolbox.add(tool.clone(), Source::Script(path.clone()));
+        }
+        for (server, connection) in servers.iter().enumerate() {
+            for tool in &connection.tools {
+                let name = toolbox.free_name(&connection.name, &tool.name);
+                toolbox.add(
+                    Tool { name, ..tool.clone() },
+                    Source::Server { server, tool: tool.name.clone() },
+                );
+            }
+        }
+        toolbox.apply_rules(files)?;
+        toolbox.check_for(model).map(|()| toolbox)
+    }
+
+    pub fn offered(&self) -> impl Iterator<Item = &Tool> {
+        self.0.iter().filter(|entry| !entry.is_hidden).map(|entry| &entry.tool)
+    }
+
+    /// Where a call goes. The error is worded for the caller.
+    pub fn source(&self, name: &str, arguments: &Arguments) -> Result<Source, String> {
+        let entry = self
+            .0
+            .iter()
+            .find(|entry| entry.tool.name == name)
+            .ok_or_else(|| self.unknown(name))?;
+        let required = entry.tool.parameters["required"].as_array().into_iter().flatten();
+        match required.filter_map(Value::as_str).find(|key| !arguments.contains_key(*key)) {
+            Some(key) => Err(format!("{name} needs the argument `{key}`")),
+            None => Ok(entry.source.clone()),
+        }
+    }
+
+    pub fn unknown(&self, name: &str) -> String {
+        let names: Vec<_> = self.offered().map(|tool| tool.name.as_str()).collect();
+        format!("there is no tool {name:?}. The tools are: [{}]", names.join(", "))
+    }
+
+    fn add(&mut self, tool: Tool, source: Source) {
+        self.0.push(Entry { tool, source, is_hidden: false });
+    }
+
+    /// A server's tool keeps its own name, unless that is taken.
+    fn free_name(&self, server: &str, tool: &str) -> String {
+        let legal = |name: String| -> String {
+            name.chars().map(|c| if is_legal(c) { c } else { '_' }).take(LONGEST_NAME).collect()
+        };
+        let is_free = |name: &String| {
+            !OUR_OWN.contains(&name.as_str()) && self.0.iter().all(|entry| entry.tool.name != *name)
+        };
+        let numbered = (2..).map(|number| format!("n{number}_{tool}"));
+        let names = [tool.to_owned(), format!("{server}_{tool}")].into_iter().chain(numbered);
+        names.map(legal).find(is_free).expect("the numbers do not end")
+    }
+
+    fn apply_rules(&mut self, files: &AgentFiles) -> Result<(), Problem> {
+        for (name, rule) in &files.rules.tools {
+            match self.0.iter_mut().find(|entry| entry.tool.name == *name) {
+                Some(entry) => {
+                    entry.is_hidden = rule.hidden;
+                    if let Some(description) = &rule.description {
+                        entry.tool.description.clone_from(description);
+                    }
+                }
+                // Some are there only for some tasks.
+                None if OUR_OWN.contains(&name.as_str()) => {}
+                None => {
+                    let hint = format!("correct or remove [tools.{name}]");
+                    return Err(Problem::new(self.unknown(name), hint).at(RULES));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_for(&self, model: &ModelSettings) -> Result<(), Problem> {
+        let hide = format!("`hidden = true` under [tools.NAME] in {RULES}");
+        match (self.offered().next(), self.offered().count()) {
+            (Some(tool), _) if !model.can_call_tools() => Err(Problem::new(
+                format!(
+                    "the harness has the tool `{}`, and a `local` or `command` model cannot call tools",
+                    tool.name
+                ),
+                format!("use a model at an endpoint, or leave the tool to scripts with {hide}"),
+            )),
+            (_, count) if count > MOST_TOOLS => Err(Problem::new(
+                format!("the harness has {count} tools, and a model takes {MOST_TOOLS}"),
+                format!("hide some, with {hide}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Checks the name of a JavaScript tool.
+pub fn check_name(name: &str) -> Result<(), Problem> {
+    if OUR_OWN.contains(&name) {
+        return Err(Problem::new(format!("`{name}` is a built-in tool"), "rename the file"));
+    }
+    if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_legal) {
+        let hint = format!("name the file with up to {LONGEST_NAME} letters, digits, `_` and `-`");
+        return Err(Problem::new(format!("a tool cannot be named {name:?}"), hint));
+    }
+    Ok(())
+}
+
+fn is_legal(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+fn declare(name: &str, description: &str, required: &str, properties: Value) -> Tool {
+    let parameters = json!({"type": "object", "properties": properties, "required": [required]});
+    Tool { name: name.to_owned(), description: description.to_owned(), parameters }
+}
+
+fn shell() -> Tool {
+    let description = "Runs a shell command in the working folder, and returns its output. Each call starts a new shell: files last, but variables and background jobs do not.";
+    declare(SHELL, description, "command", json!({"command": {"type": "string"}}))
+}
+
+fn load_skill() -> Tool {
+    let file = json!({"type": "string", "description": "A path in the skill's folder. Leave it out for the instructions."});
+    let properties = json!({"name": {"type": "string"}, "file": file, "offset": offset()});
+    declare(
+        LOAD_SKILL,
+        "Returns a skill's instructions, or another of its files.",
+        "name",
+        properties,
+    )
+}
+
+fn read_task_file() -> Tool {
+    let description = "Returns a text file or an image that came with the task, as it was given.";
+    declare(
+        READ_TASK_FILE,
+        description,
+        "path",
+        json!({"path": {"type": "string"}, "offset": offset()}),
+    )
+}
+
+fn offset() -> Value {
+    json!({"type": "integer", "description": "The byte to start at, in a long text."})
+}
