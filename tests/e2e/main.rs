@@ -4,6 +4,9 @@
 mod apply;
 mod bad_input;
 mod budget;
+mod built_in;
+mod built_in_limits;
+mod built_in_servers;
 mod bus;
 mod cluster;
 mod command_agents;

@@ -43,6 +43,7 @@ pub async fn diagnose(failure: Failure, context: &Context<'_>) -> Result<Diagnos
         json!({
             "scoring": scorer.describe(),
             "is_program": !context.settings.agent_is_built_in(),
+            "has_tools": context.settings.models[AGENT].can_call_tools(),
             "model": context.settings.models[AGENT].describe(),
             "instructions": shorten(&evidence.failed.trajectory.instructions(), room / 4),
             "failure": { "text": evidence.describe(room / 4), "reference": evidence.reference.is_some() },

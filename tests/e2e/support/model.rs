@@ -54,6 +54,14 @@ impl Reply {
         Self { status: 200, body, delay: Duration::ZERO }
     }
 
+    /// Calls each tool with its raw arguments.
+    pub fn calls(calls: &[(&str, &str)]) -> Self {
+        let call = |(at, (name, arguments)): (usize, &(&str, &str))| json!({"id": format!("call{at}"), "type": "function", "function": {"name": name, "arguments": arguments}});
+        let mut reply = Self::ending("", "tool_calls");
+        reply.body["choices"][0]["message"]["tool_calls"] = calls.iter().enumerate().map(call).collect();
+        reply
+    }
+
     pub fn error(status: u16, code: &str) -> Self {
         Self {
             status,

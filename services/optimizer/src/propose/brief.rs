@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use evolve_domain::agent_files;
 use evolve_domain::candidate::{Attempt, Gate};
 use evolve_domain::diagnosis::Cluster;
 use evolve_domain::harness::{Harness, is_script};
@@ -119,7 +120,29 @@ impl<'a> Brief<'a> {
             });
             return Prompt::render(include_str!("../../prompts/command_agent.md"), &context);
         }
-        let context = json!({ "model": model.describe(), "can_vote": !model.is_deterministic(), "is_local": model.local.is_some() });
+        let scope = self.settings.scope.matcher().ok();
+        let covers = |path: &str| scope.as_ref().is_some_and(|scope| scope.covers(path));
+        let has = |is_of_kind: fn(&str) -> Option<&str>| {
+            self.parent.files().keys().any(|path| is_of_kind(path.as_str()).is_some())
+        };
+        let context = json!({
+            "model": model.describe(),
+            "can_vote": !model.is_deterministic(),
+            "is_local": model.local.is_some(),
+            "has_tools": model.can_call_tools(),
+            "seconds": agent.timeout_seconds,
+            "calls": agent.max_calls,
+            "may": {
+                "instructions": covers(agent_files::INSTRUCTIONS),
+                "examples": covers(agent_files::EXAMPLES),
+                "rules": covers(agent_files::RULES),
+                "servers": covers(agent_files::SERVERS),
+                "hooks": covers(agent_files::HOOKS),
+                "control": covers(agent_files::CONTROL),
+                "tools": covers("tools/name.js") || has(agent_files::tool_name),
+                "skills": covers("skills/name/SKILL.md") || has(agent_files::skill_folder),
+            },
+        });
         Prompt::render(include_str!("../../prompts/agent.md"), &context)
     }
 

@@ -125,7 +125,7 @@ impl Remedy {
                 let constrained = !rules.choices.is_empty() || rules.extract.is_some();
                 (
                     "Take the commonest of three answers".to_owned(),
-                    set("votes", 3.into()).filter(|_| constrained)?,
+                    set("votes", 3.into()).filter(|_| constrained && !files.runs_code())?,
                 )
             }
             _ => return None,

@@ -121,7 +121,7 @@ fn files(brief: &Brief<'_>, room: usize) -> Vec<Value> {
         .iter()
         .filter_map(|(path, file)| Some((path.as_str(), file.text()?)))
         .collect();
-    files.sort_by_key(|(path, _)| !agent_files::ALL.contains(path));
+    files.sort_by_key(|(path, _)| !agent_files::is_read(path));
     let mut left = room;
     let shown = files.into_iter().map_while(|(path, text)| {
         let head = text.split_inclusive('\n').take(if path == agent_files::EXAMPLES {

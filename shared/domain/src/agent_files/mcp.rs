@@ -55,9 +55,8 @@ fn place(name: &str, line: usize) -> String {
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<McpServer>, Problem> {
-    let Listing { mut servers } = serde_json::from_str(text).map_err(|error| {
-        Problem::new(format!("{SERVERS} line {}: {error}", error.line()), FORM)
-    })?;
+    let Listing { mut servers } = serde_json::from_str(text)
+        .map_err(|error| Problem::new(format!("{SERVERS} line {}: {error}", error.line()), FORM))?;
     servers.retain(|_, entry| !entry.disabled);
     if servers.len() > MOST_SERVERS {
         let message = format!("{SERVERS} lists {} servers", servers.len());

@@ -102,9 +102,13 @@ impl AgentFiles {
             examples: read_examples(text_of(harness, EXAMPLES)?.unwrap_or_default())?,
             skills: skill::read_all(harness)?,
             servers: text_of(harness, SERVERS)?.map_or(Ok(Vec::new()), mcp::read)?,
-            scripts: paths().filter(|path| is_entry_point(path)).map(script).collect::<Result<_, _>>()?,
+            scripts: paths()
+                .filter(|path| is_entry_point(path))
+                .map(script)
+                .collect::<Result<_, _>>()?,
         };
-        files.extract = files.rules.check(files.runs_code()).map_err(|problem| problem.at(RULES))?;
+        files.extract =
+            files.rules.check(files.runs_code()).map_err(|problem| problem.at(RULES))?;
         Ok(files)
     }
 }

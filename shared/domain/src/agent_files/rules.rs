@@ -41,7 +41,16 @@ pub struct ToolRule {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { choices: Vec::new(), extract: None, json: false, votes: 1, examples: 4, shell: false, max_turns: 30, tools: BTreeMap::new() }
+        Self {
+            choices: Vec::new(),
+            extract: None,
+            json: false,
+            votes: 1,
+            examples: 4,
+            shell: false,
+            max_turns: 30,
+            tools: BTreeMap::new(),
+        }
     }
 }
 
@@ -70,4 +79,3 @@ impl Rules {
         })
     }
 }
-

@@ -64,14 +64,16 @@ impl Skill {
             let line = text.lines().position(|line| line.starts_with(key)).unwrap_or(0) + 1;
             Problem::new(format!("{path} line {line}: `{key}` {what}"), hint)
         };
-        let required = |key: &str, value: Option<String>, longest: usize| {
-            match value.as_deref().map(str::trim).unwrap_or_default() {
-                "" => Err(fault(key, "is missing", "add it to the front matter")),
-                long if long.chars().count() > longest => {
-                    Err(fault(key, &format!("has over {longest} characters"), "shorten it"))
-                }
-                value => Ok(value.to_owned()),
+        let required = |key: &str, value: Option<String>, longest: usize| match value
+            .as_deref()
+            .map(str::trim)
+            .unwrap_or_default()
+        {
+            "" => Err(fault(key, "is missing", "add it to the front matter")),
+            long if long.chars().count() > longest => {
+                Err(fault(key, &format!("has over {longest} characters"), "shorten it"))
             }
+            value => Ok(value.to_owned()),
         };
         let name = required("name", front.name, LONGEST_NAME)?;
         let description = required("description", front.description, LONGEST_DESCRIPTION)?;
