@@ -49,15 +49,33 @@ fn tools_skills_and_the_shell_answer_the_model_and_so_do_its_mistakes() {
         .write("harness/agent.toml", "shell = true\n[tools.add]\ndescription = 'Reworded'")
         .run("agent hello")
         .ok();
-    let wanted = ["3|Error", "negative", "tools/add.js:4", "one JSON object", "the argument `a`", "no tool \"nope\"", "Use the code tool.", "More on codes", "exit status 127\nhi"];
+    let wanted = [
+        "3|Error",
+        "negative",
+        "tools/add.js:4",
+        "one JSON object",
+        "the argument `a`",
+        "no tool \"nope\"",
+        "Use the code tool.",
+        "More on codes",
+        "exit status 127\nhi",
+    ];
     wanted.iter().for_each(|wanted| assert_has(&said, wanted));
     let first = model.requests()[0].body.to_string();
-    assert!(first.contains("codes: Finds codes") && first.contains("Reworded") && !first.contains("Use the code"));
+    assert!(
+        first.contains("codes: Finds codes")
+            && first.contains("Reworded")
+            && !first.contains("Use the code")
+    );
 }
 
 #[test]
 fn hooks_steer_the_loop_that_control_code_starts() {
-    let model = caller(&[("shell", r#"{"command": "a"}"#), ("shell", r#"{"command": "b"}"#), ("shell", r#"{"command": "c"}"#)]);
+    let model = caller(&[
+        ("shell", r#"{"command": "a"}"#),
+        ("shell", r#"{"command": "b"}"#),
+        ("shell", r#"{"command": "c"}"#),
+    ]);
     let hooks = "
         export const onStart = ({ messages }) => ({ messages: [...messages, { role: 'user', content: 'Started' }] });
         export const beforeModel = ({ turn }) => turn > 1 && { tools: [] };
@@ -71,7 +89,10 @@ fn hooks_steer_the_loop_that_control_code_starts() {
         await agent.writeFile('note', agent.task);
         return (await Promise.all([agent.run(), agent.callTool('shell', { command: 'printf x' })])).join('+'); }";
     let project = world::bare_project(&model);
-    project.write("harness/hooks.js", hooks).write("harness/agent.js", control).write("harness/agent.toml", "shell = true");
+    project
+        .write("harness/hooks.js", hooks)
+        .write("harness/agent.js", control)
+        .write("harness/agent.toml", "shell = true");
     assert_eq!(project.run("agent hello").ok(), "hello|Error: no|changed+x\n");
     let last = model.requests().pop().unwrap();
     assert!(last.body["tools"].is_null() && last.last() == "Again");
@@ -84,17 +105,27 @@ fn an_optimizer_writes_a_tool_a_hook_and_a_skill_and_a_broken_patch_costs_no_rol
         let ticket = world::ticket(request.messages()[1]);
         match results(request)[..] {
             _ if !request.system().contains("Finds codes") => Reply::text(world::says(request)),
-            [] => Reply::calls(&[("load_skill", r#"{"name": "codes"}"#), ("code", &json!({"n": ticket}).to_string())]),
+            [] => Reply::calls(&[
+                ("load_skill", r#"{"name": "codes"}"#),
+                ("code", &json!({"n": ticket}).to_string()),
+            ]),
             [.., code] => Reply::text(code),
         }
     });
     let optimizer = Mock::start(|request| match world::asked(request) {
         Asked::Patch => {
             let end = if request.last().contains("does not load") { "" } else { " +* 1" };
-            let tool = format!("export const description = 'd';\nexport default ({{ n }}) => 100000 + 37 * n{end}");
+            let tool = format!(
+                "export const description = 'd';\nexport default ({{ n }}) => 100000 + 37 * n{end}"
+            );
             let hook = "export const afterStep = (step) => step.type === 'answer' && { answer: `code${step.text}x` }";
-            let files = [("tools/code.js", tool.as_str()), ("hooks.js", hook), ("skills/codes/SKILL.md", SKILL)];
-            let edits = files.map(|(path, text)| json!({"action": "write", "path": path, "text": text}));
+            let files = [
+                ("tools/code.js", tool.as_str()),
+                ("hooks.js", hook),
+                ("skills/codes/SKILL.md", SKILL),
+            ];
+            let edits =
+                files.map(|(path, text)| json!({"action": "write", "path": path, "text": text}));
             Reply::text(json!({"summary": "Compute codes", "edits": edits}))
         }
         _ => world::sound_reply(request),
@@ -102,9 +133,11 @@ fn an_optimizer_writes_a_tool_a_hook_and_a_skill_and_a_broken_patch_costs_no_rol
     let project = world::project_with_optimizer(&agent, &optimizer);
     let result = project.set("budget", "rollouts = 220").evolve();
     assert_eq!((&result["verdict"], &result["test"]["evolved"]), (&json!("improved"), &json!(1.0)));
-    let briefs = optimizer.requests().into_iter().filter(|request| world::asked(request) == Asked::Patch);
+    let briefs =
+        optimizer.requests().into_iter().filter(|request| world::asked(request) == Asked::Patch);
     let revision = briefs.last().unwrap();
-    for wanted in ["Rejected, unrun", "tools/code.js does not load: SyntaxError", "tools/code.js:2"] {
+    for wanted in ["Rejected, unrun", "tools/code.js does not load: SyntaxError", "tools/code.js:2"]
+    {
         assert_has(revision.last(), wanted);
     }
     assert_has(revision.system(), "`agent.callTool(name, args)`");
@@ -114,7 +147,10 @@ fn an_optimizer_writes_a_tool_a_hook_and_a_skill_and_a_broken_patch_costs_no_rol
 fn a_patch_cannot_rename_a_skill_widen_its_tools_or_write_its_evals() {
     let cases = [
         ("sed -i 's/name: codes/name: other/' SKILL.md", "must keep its `name`"),
-        ("sed -i '2a allowed-tools: Bash(rm -r:*)' SKILL.md", "adds Bash(rm -r:*) to `allowed-tools`"),
+        (
+            "sed -i '2a allowed-tools: Bash(rm -r:*)' SKILL.md",
+            "adds Bash(rm -r:*) to `allowed-tools`",
+        ),
         ("mkdir evals; echo x > evals/more.txt", "evals/ folder"),
     ];
     for (edit, reason) in cases {
@@ -126,12 +162,17 @@ fn a_patch_cannot_rename_a_skill_widen_its_tools_or_write_its_evals() {
 }
 
 fn example(name: &str, model: &Mock) -> Project {
-    let (project, folder) = (Project::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name));
-    for file in walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|file| file.path().is_file()) {
+    let (project, folder) =
+        (Project::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name));
+    for file in
+        walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|file| file.path().is_file())
+    {
         let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
         project.write(name, std::fs::read(file.path()).unwrap());
     }
-    let config = project.read("evolve.toml").replace("provider = \"openai\"", &format!("base_url = '{}'", model.url));
+    let config = project
+        .read("evolve.toml")
+        .replace("provider = \"openai\"", &format!("base_url = '{}'", model.url));
     project.write("evolve.toml", config);
     project
 }
@@ -151,5 +192,8 @@ fn the_skill_example_loads_its_skill_and_hides_its_evals() {
         ("load_skill", r#"{"name": "release-notes"}"#),
         ("load_skill", r#"{"name": "release-notes", "file": "evals/evals.json"}"#),
     ]);
-    assert_has(&example("skill", &model).run("agent notes").ok(), "short list.|Error: there is no file");
+    assert_has(
+        &example("skill", &model).run("agent notes").ok(),
+        "short list.|Error: there is no file",
+    );
 }

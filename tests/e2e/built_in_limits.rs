@@ -17,12 +17,23 @@ fn a_broken_file_is_named_before_any_call() {
         ("hooks.js", "export function onstart() {}", "did you mean `onStart`?"),
         ("tools/a.js", "import 'node:fs'", "only the harness's own files"),
         ("agent.toml", "[tools.a]\nhidden = true", "there is no tool \"a\""),
-        (".mcp.json", r#"{"mcpServers": {"a": {"command": "sh", "args": ["${HOME}"]}}}"#, "not granted"),
-        (".mcp.json", "{\"mcpServers\": {\n\"a\": {\"command\": \"sh\", \"args\": [\"-c\", \"echo oops >&2; exit 3\"]}}}", "line 2: the server `a` did not start: it exited with status 3\n  oops"),
+        (
+            ".mcp.json",
+            r#"{"mcpServers": {"a": {"command": "sh", "args": ["${HOME}"]}}}"#,
+            "not granted",
+        ),
+        (
+            ".mcp.json",
+            "{\"mcpServers\": {\n\"a\": {\"command\": \"sh\", \"args\": [\"-c\", \"echo oops >&2; exit 3\"]}}}",
+            "line 2: the server `a` did not start: it exited with status 3\n  oops",
+        ),
     ];
     let model = world::agent();
     for (path, text, said) in cases {
-        world::bare_project(&model).write(&format!("harness/{path}"), text).run("agent hello").fails_with(&[said]);
+        world::bare_project(&model)
+            .write(&format!("harness/{path}"), text)
+            .run("agent hello")
+            .fails_with(&[said]);
     }
     assert_eq!(model.calls(), 0);
 }
@@ -45,7 +56,9 @@ fn code_that_misbehaves_gets_a_result_that_says_so_and_leaves_no_folder() {
         project.write("harness/agent.js", format!("export default async (agent) => {{ {body} }}"));
         project.set("agent", &format!("timeout_seconds = {seconds}\nmax_calls = 3"));
         let scratch = tempfile::tempdir().unwrap();
-        Process::start(project.command("agent hello").env("TMPDIR", scratch.path())).wait().fails_with(&[said]);
+        Process::start(project.command("agent hello").env("TMPDIR", scratch.path()))
+            .wait()
+            .fails_with(&[said]);
         let left = walkdir::WalkDir::new(scratch.path()).into_iter().flatten();
         assert_eq!(left.filter(|entry| entry.file_name() == "agent.js").count(), 0, "{body}");
     }

@@ -36,9 +36,14 @@ fn with_server(model: &Mock, server: Value) -> Project {
 #[test]
 fn a_servers_text_and_images_reach_the_model_but_not_its_secrets_or_hidden_tools() {
     let model = caller(&[("look", "{}"), ("secret", "{}")]);
-    let project = with_server(&model, json!({"command": "python3", "args": ["server.py", "${TOKEN}"]}));
-    project.write("server.py", SERVER).write("harness/agent.toml", "tools.secret.hidden = true").set("agent", "env = ['TOKEN']");
-    let said = Process::start(project.command("agent hello").env("TOKEN", "a-long-token")).wait().ok();
+    let project =
+        with_server(&model, json!({"command": "python3", "args": ["server.py", "${TOKEN}"]}));
+    project
+        .write("server.py", SERVER)
+        .write("harness/agent.toml", "tools.secret.hidden = true")
+        .set("agent", "env = ['TOKEN']");
+    let said =
+        Process::start(project.command("agent hello").env("TOKEN", "a-long-token")).wait().ok();
     assert_has(&said, "[TOKEN]\n[an image, which follows]|Error: there is no tool \"secret\"");
     assert_has(&model.requests()[1].body.to_string(), "data:image/png;base64,AAAA");
 }
@@ -48,12 +53,17 @@ fn a_url_that_is_not_granted_is_not_contacted() {
     let (model, listener) = (world::agent(), TcpListener::bind("127.0.0.1:0").unwrap());
     listener.set_nonblocking(true).unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-    with_server(&model, json!({"url": url})).run("agent hello").fails_with(&["may not reach", "`network`"]);
+    with_server(&model, json!({"url": url}))
+        .run("agent hello")
+        .fails_with(&["may not reach", "`network`"]);
     assert!(listener.accept().is_err());
 }
 
 fn ask_through(venv: &Path, model: &Mock, server: Value, network: &str) -> String {
-    with_server(model, server).set("agent", &format!("read = [{venv:?}]\nnetwork = [{network}]")).run("agent hello").ok()
+    with_server(model, server)
+        .set("agent", &format!("read = [{venv:?}]\nnetwork = [{network}]"))
+        .run("agent hello")
+        .ok()
 }
 
 #[test]
@@ -61,7 +71,8 @@ fn ask_through(venv: &Path, model: &Mock, server: Value, network: &str) -> Strin
 fn real_servers_of_both_generations_work() {
     let venv = python::venv("mcp-time", &["mcp-server-time"]);
     let model = caller(&[("get_current_time", r#"{"timezone": "Asia/Tokyo"}"#)]);
-    let server = json!({"command": venv.join("bin/mcp-server-time"), "args": ["--local-timezone", "UTC"]});
+    let server =
+        json!({"command": venv.join("bin/mcp-server-time"), "args": ["--local-timezone", "UTC"]});
     assert_has(&ask_through(&venv, &model, server, ""), "+09:00");
 
     let venv = python::venv("mcp-handshake", &["mcp<2"]);
@@ -73,5 +84,8 @@ fn real_servers_of_both_generations_work() {
     let _server = Process::start(Command::new(venv.join("bin/python")).args(["-c", &code]));
     wait_until("the server listens", || std::net::TcpStream::connect(address).is_ok());
     let server = json!({"url": format!("http://{address}/mcp")});
-    assert_has(&ask_through(&venv, &caller(&[("ping", "{}")]), server, &format!("'{address}'")), "pong");
+    assert_has(
+        &ask_through(&venv, &caller(&[("ping", "{}")]), server, &format!("'{address}'")),
+        "pong",
+    );
 }

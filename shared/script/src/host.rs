@@ -47,7 +47,8 @@ fn take_orders(ctx: &Ctx<'_>, orders: impl Iterator<Item = String>) -> rquickjs:
     let (obey, report): (Function, Function) = (prelude.get("obey")?, prelude.get("report")?);
     for order in orders {
         obey.call::<_, ()>((order,))?;
-        while ctx.execute_pending_job() {}
+        // A job that fails leaves its call unfinished, which the report then says.
+        while ctx.drain_jobs().is_err() {}
         println!("{}", report.call::<_, String>(())?);
     }
     Ok(())

@@ -58,7 +58,8 @@ impl Reply {
     pub fn calls(calls: &[(&str, &str)]) -> Self {
         let call = |(at, (name, arguments)): (usize, &(&str, &str))| json!({"id": format!("call{at}"), "type": "function", "function": {"name": name, "arguments": arguments}});
         let mut reply = Self::ending("", "tool_calls");
-        reply.body["choices"][0]["message"]["tool_calls"] = calls.iter().enumerate().map(call).collect();
+        reply.body["choices"][0]["message"]["tool_calls"] =
+            calls.iter().enumerate().map(call).collect();
         reply
     }
 
