@@ -133,9 +133,11 @@ fn an_optimizer_writes_a_tool_a_hook_and_a_skill_and_a_broken_patch_costs_no_rol
     let project = world::project_with_optimizer(&agent, &optimizer);
     let result = project.set("budget", "rollouts = 220").evolve();
     assert_eq!((&result["verdict"], &result["test"]["evolved"]), (&json!("improved"), &json!(1.0)));
-    let briefs =
-        optimizer.requests().into_iter().filter(|request| world::asked(request) == Asked::Patch);
-    let revision = briefs.last().unwrap();
+    let revision = optimizer
+        .requests()
+        .into_iter()
+        .rfind(|request| world::asked(request) == Asked::Patch)
+        .unwrap();
     for wanted in ["Rejected, unrun", "tools/code.js does not load: SyntaxError", "tools/code.js:2"]
     {
         assert_has(revision.last(), wanted);

@@ -75,6 +75,11 @@ fn real_servers_of_both_generations_work() {
         json!({"command": venv.join("bin/mcp-server-time"), "args": ["--local-timezone", "UTC"]});
     assert_has(&ask_through(&venv, &model, server, ""), "+09:00");
 
+    let late =
+        format!("sleep 11; exec {}/bin/mcp-server-time --local-timezone UTC", venv.display());
+    let server = json!({"command": "sh", "args": ["-c", late]});
+    assert_has(&ask_through(&venv, &model, server, ""), "+09:00");
+
     let venv = python::venv("mcp-handshake", &["mcp<2"]);
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let code = format!(

@@ -47,9 +47,12 @@ fn take_orders(ctx: &Ctx<'_>, orders: impl Iterator<Item = String>) -> rquickjs:
     let (obey, report): (Function, Function) = (prelude.get("obey")?, prelude.get("report")?);
     for order in orders {
         obey.call::<_, ()>((order,))?;
-        // A job that fails leaves its call unfinished, which the report then says.
-        while ctx.drain_jobs().is_err() {}
-        println!("{}", report.call::<_, String>(())?);
+        // Running out of memory can fail a job in a way that no `catch` sees.
+        let mut failures = Vec::new();
+        while let Err(failure) = ctx.drain_jobs() {
+            failures.push(failure.into_value(ctx)?);
+        }
+        println!("{}", report.call::<_, String>((failures,))?);
     }
     Ok(())
 }

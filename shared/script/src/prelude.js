@@ -2,6 +2,7 @@
 
 const MOST_PRINTED = 4000;
 const MOST_FRAMES_SHOWN = 6;
+const STUCK = "it ran out of memory, or awaits a promise that nothing will settle";
 
 // The host adds `read` and `write`.
 export const files = {};
@@ -88,9 +89,9 @@ export function obey(line) {
 }
 
 // Called once nothing more can run.
-export function report() {
+export function report(failures) {
   const [next] = calls.at(-1).requests;
-  const stuck = { threw: "it awaits a promise that nothing will settle" };
+  const stuck = { threw: failures.length ? describe(failures[0]) : STUCK };
   const line = toJson({ printed, event: next ? { asked: next.request } : (calls.pop().end ?? stuck) });
   printed = "";
   return line;

@@ -10,6 +10,7 @@ use evolve_domain::permissions::Permissions;
 use evolve_domain::trajectory::ChangedFiles;
 use evolve_files::Workspace;
 use evolve_sandbox::{Secret, redact};
+use futures::FutureExt;
 use futures::future::{join_all, try_join_all};
 
 use super::mcp::Connection;
@@ -51,7 +52,8 @@ impl Kit {
             permissions.allow_command(&code).map_err(Unready::Outage)?;
             kit.workspace = Some(workspace(rig, task_files).map_err(Unready::Outage)?);
         }
-        match kit.fill(files, rig, task_files).await {
+        // Boxed, or the type of every future that awaits this one is too deep to compile.
+        match kit.fill(files, rig, task_files).boxed().await {
             Ok(()) => Ok(kit),
             Err(mut unready) => {
                 let (Unready::Fault(problem)

@@ -22,6 +22,7 @@ use evolve_domain::settings::AGENT;
 use evolve_domain::trajectory::{Ending, Trajectory};
 use evolve_model::{Meter, Models};
 use evolve_sandbox::Outage;
+use futures::FutureExt;
 
 use self::kit::{Kit, Unready};
 use self::memory::Memory;
@@ -106,7 +107,7 @@ impl BuiltInAgent {
         match persist(start).await?.map_err(Outage::into_problem)? {
             Ok(kit) => {
                 let opening = opening::steps(self, rig, errand);
-                Session::new(&self.files, rig, errand, model, meter, kit).run(opening).await
+                Session::new(&self.files, rig, errand, model, meter, kit).run(opening).boxed().await
             }
             Err(fault) if errand.is_patched => {
                 let steps = command::asked(&errand.input.messages).collect();

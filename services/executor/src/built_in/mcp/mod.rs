@@ -1,9 +1,9 @@
 //! One MCP server, for one rollout.
 
 mod address;
+mod greeting;
 mod variables;
 
-use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,28 +12,22 @@ use evolve_domain::agent_files::{McpServer, Transport};
 use evolve_domain::settings::AgentSettings;
 use evolve_model::Tool;
 use evolve_sandbox::{Exit, Pipes, Server};
-use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ContentBlock, ProtocolVersion, ResourceContents,
-};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
-use rmcp::{RoleClient, ServiceError};
 use tokio::time::{sleep, timeout};
 
 use self::address::Address;
+use self::greeting::{Client, Protocol, STATELESS_ONLY, greet};
 use super::kit::Unready;
 use super::tools::{Arguments, Output};
 
-/// This is not the agent's own time: a slow start is never scored.
-const TIME_TO_START: Duration = Duration::from_secs(60);
 /// For a process to show its status, or a remote server to hear that the session is over.
 const TIME_TO_END: Duration = Duration::from_millis(300);
 const LOCAL_HINT: &str = "check that its command runs by hand; it needs `read` under [agent] for a program that is given by its path, and `network` to download anything";
 const REMOTE_HINT: &str =
     "check that it is up, and its `url` and `headers`; redirects are not followed";
-
-type Client = RunningService<RoleClient, ()>;
 
 pub struct Connection {
     pub name: String,
@@ -46,6 +40,22 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(
+        server: &McpServer,
+        agent: &AgentSettings,
+        folder: &Path,
+    ) -> Result<Self, Unready> {
+        match Self::open_with(Protocol::Either, server, agent, folder).await {
+            Err(Unready::ServerDown { problem, .. })
+                if problem.message.contains(STATELESS_ONLY) =>
+            {
+                Self::open_with(Protocol::Stateless, server, agent, folder).await
+            }
+            opened => opened,
+        }
+    }
+
+    async fn open_with(
+        protocol: Protocol,
         server: &McpServer,
         agent: &AgentSettings,
         folder: &Path,
@@ -70,7 +80,7 @@ impl Connection {
                 let (process, Pipes { stdin, stdout }) =
                     Server::start(&command, folder, &extras)
                         .map_err(|outage| down(outage.into_problem().message))?;
-                match greet((stdout, stdin)).await {
+                match greet(protocol, (stdout, stdin)).await {
                     Ok(greeted) => (greeted, Some(process)),
                     Err(why) => return Err(down(last_words(process, why).await)),
                 }
@@ -83,7 +93,7 @@ impl Connection {
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(headers);
                 (
-                    greet(StreamableHttpClientTransport::with_client(http, config))
+                    greet(protocol, StreamableHttpClientTransport::with_client(http, config))
                         .await
                         .map_err(down)?,
                     None,
@@ -122,39 +132,6 @@ impl Connection {
             None => _ = timeout(TIME_TO_END, self.client.cancel()).await,
         }
     }
-}
-
-/// Tries the stateless protocol, and falls back to the handshake.
-async fn greet<E: Error + Send + Sync + 'static, A>(
-    transport: impl IntoTransport<RoleClient, E, A>,
-) -> Result<(Client, Vec<Tool>), String> {
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-        legacy_version: Some(ProtocolVersion::V_2025_11_25),
-    };
-    let greeting = async {
-        let client =
-            ().serve_with_lifecycle(transport, lifecycle)
-                .await
-                .map_err(|error| error.to_string())?;
-        let listed = match client.list_all_tools().await {
-            // It offers only resources or prompts.
-            Err(ServiceError::McpError(error))
-                if error.code == rmcp::model::ErrorCode::METHOD_NOT_FOUND =>
-            {
-                Vec::new()
-            }
-            listed => listed.map_err(|error| error.to_string())?,
-        };
-        let declare = |tool: rmcp::model::Tool| Tool {
-            name: tool.name.into_owned(),
-            description: tool.description.unwrap_or_default().into_owned(),
-            parameters: (*tool.input_schema).clone().into(),
-        };
-        Ok((client, listed.into_iter().map(declare).collect()))
-    };
-    let late = |_| format!("it did not list its tools within {} s", TIME_TO_START.as_secs());
-    timeout(TIME_TO_START, greeting).await.map_err(late)?
 }
 
 /// How the process ended, or else what the client saw; then its stderr.

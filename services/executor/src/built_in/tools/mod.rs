@@ -34,7 +34,8 @@ impl Session<'_> {
         name: &str,
         arguments: &Arguments,
     ) -> Result<Output, Halt> {
-        match self.kit.tools.offered().any(|tool| tool.name == name) {
+        let is_offered = self.kit.tools.offered().any(|tool| tool.name == name);
+        match is_offered {
             true => self.use_tool(name, arguments).await,
             false => Ok(Output::error(self.kit.tools.unknown(name))),
         }
