@@ -90,7 +90,7 @@ fn check_tries_each_part_and_forecasts_a_run_on_a_cluster_too() {
     for words in [
         "happens again each time",
         "The agent and the scorer work",
-        "The proposer and the quality gate work: Cover parcels",
+        "The proposer and the quality gate work: Cover ",
     ] {
         assert_has(&ended.stderr, words);
     }

@@ -26,7 +26,8 @@ fn a_command_scores_the_folder_as_the_agent_left_it_under_the_hidden_files() {
         let hidden = json!({"want.txt": format!("WORD{n}")});
         json!({"input": format!("Shout {n}"), "files": {"in.txt": format!("word{n}"), "junk": "x"}, "hidden_files": hidden})
     };
-    let project = with_tasks(&world::agent(), (0..4).map(task));
+    let model = world::agent();
+    let project = with_tasks(&model, (0..4).map(task));
     let scorer = format!(
         "cat '{}' && exit 9\ncmp -s out/said.txt want.txt && [ ! -e junk ] && s=1 || s=0\necho \"{{\\\"score\\\": $s}}\"",
         project.path("tasks.jsonl").display()

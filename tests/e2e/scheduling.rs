@@ -44,7 +44,9 @@ fn rate_limits_hold_over_all_workers_and_runs() {
         let runs = projects.each_ref().map(|project| {
             project.set("models.agent", limit).start(&cluster.command("eval --fresh"))
         });
-        runs.map(|run| run.wait().ok());
+        for run in runs {
+            run.wait().ok();
+        }
         assert!(agent.calls() == 32 && start.elapsed() >= Duration::from_secs(3), "{limit}");
     }
 }

@@ -57,7 +57,7 @@ fn one_trace_follows_a_patch_through_every_service_down_to_its_calls() {
     let mut cluster = Cluster::with_env("--health 127.0.0.1:0", &env);
     let agent =
         Mock::start(|request| match request.body["messages"].as_array().unwrap().as_slice() {
-            [_, _] => Reply::tool_call("look_up"),
+            [_, _] => Reply::calls(&[("look_up", "{}")]),
             _ => {
                 let mut opening = request.clone();
                 opening.body["messages"].as_array_mut().unwrap().truncate(2);

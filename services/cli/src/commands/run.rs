@@ -7,7 +7,8 @@ use evolve_domain::Problem;
 use evolve_domain::goal::Goal;
 use evolve_domain::id::RunId;
 use evolve_domain::run::{Resumption, State, Status, Stop};
-use evolve_domain::verdict::Verdict;
+use evolve_domain::task::Splits;
+use evolve_domain::verdict::{FEWEST_TO_SPLIT, Verdict};
 
 use crate::args::{WhichProject, WhichRun};
 use crate::backend::Backend;
@@ -50,6 +51,7 @@ pub async fn run(args: RunArgs) -> Result<(), Problem> {
         let submission =
             Reader::new(&project, &config, server.is_none()).submission(&config.harness)?;
         let (run, tasks) = (submission.run.clone(), submission.tasks.map(Vec::len));
+        check_enough_tasks(&tasks, &config)?;
         let folder = args.output.claim(&project, &config, &run)?;
         let mut follower = Follower::new(backend, &project, server, args.output.json);
         let status = backend.control.submit(submission).await?;
@@ -97,6 +99,21 @@ pub async fn resume(args: ResumeArgs) -> Result<ExitCode, Problem> {
         Ok(super::measure::exit_code(&status, false))
     };
     Backend::to_work(&project, server).await?.with(work).await
+}
+
+/// Whoever splits the tasks by hand has chosen the test's size.
+fn check_enough_tasks(tasks: &Splits<usize>, config: &Config) -> Result<(), Problem> {
+    let all = tasks.train + tasks.validation + tasks.test;
+    match config.tasks.files()[..] {
+        [file] if tasks.test > 0 && all < FEWEST_TO_SPLIT => Err(Problem::new(
+            format!(
+                "{} has {all} tasks, which are too few for a verdict: that takes {FEWEST_TO_SPLIT}, and a hundred is better",
+                file.display()
+            ),
+            "add tasks, or set `test = \"none\"` under [tasks] to search on all of them and end `unproven`",
+        )),
+        _ => Ok(()),
+    }
 }
 
 impl Output {

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 /// With fewer units, not even a clean sweep reaches p ≤ 0.05.
 pub const FEWEST_UNITS: usize = 5;
 
+/// A split of fewer tasks leaves a test that only a clean sweep can pass, and little to search on.
+pub const FEWEST_TO_SPLIT: usize = 20;
+
 /// The risk of a false `improved` at the first opening.
 const FIRST_ALPHA: f64 = 0.05;
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use evolve_domain::Problem;
 use evolve_domain::settings::parse_toml;
 use evolve_domain::task::Task;
+use evolve_domain::verdict::FEWEST_TO_SPLIT;
 use evolve_tasks::{Guess, Lock, Survey};
 
 use super::Args;
@@ -38,8 +39,6 @@ const SPLITS: [(&str, &[&str]); 3] = [
 ];
 const MOST_SURVEYED: usize = 40;
 const MOST_BYTES_SURVEYED: u64 = 64 << 20;
-/// With fewer, the test's share is so small that only a clean sweep could prove a gain.
-const FEWEST_FOR_A_VERDICT: usize = 20;
 
 pub struct Source {
     file: String,
@@ -238,11 +237,11 @@ impl Source {
 
 /// Gives up the test if there are too few independent tasks for one.
 pub fn set_aside_no_test(tasks: usize, draft: &mut Draft) {
-    if tasks < FEWEST_FOR_A_VERDICT {
+    if tasks < FEWEST_TO_SPLIT {
         draft.guess("tasks", "test", "none", "too few tasks to hold any out");
         draft.caution(format!(
             "Too few independent tasks for a verdict ({tasks}), so the search uses them all and \
-             ends `unproven`. With {FEWEST_FOR_A_VERDICT} or more, remove `test = \"none\"`"
+             ends `unproven`. With {FEWEST_TO_SPLIT} or more, remove `test = \"none\"`"
         ));
     }
 }
