@@ -115,6 +115,13 @@ CREATE TABLE openings (
     times BIGINT NOT NULL
 );
 
+-- Its one row names the run that is counting openings for a new test.
+CREATE TABLE opening_lock (
+    run      TEXT NOT NULL,
+    until_ms BIGINT NOT NULL
+);
+INSERT INTO opening_lock VALUES ('', 0);
+
 -- The services that have lately said that they are there.
 CREATE TABLE members (
     name    TEXT NOT NULL,

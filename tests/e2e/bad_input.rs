@@ -22,7 +22,7 @@ fn config() {
     );
     check(|p| p.edit("evolve.toml", "[search]", "[search"), &["evolve.toml line 9"]);
     check(|p| p.set("scorer", "kind = 'contain'"), &["did you mean `contains`?"]);
-    check(|p| p.set("search", "policy = 'best'"), &["no policy `best`", "`paper`"]);
+    check(|p| p.edit("evolve.toml", "'paper'", "'best'"), &["no policy `best`", "`paper`"]);
     check(|p| p.set("budget", "usd = -1"), &["evolve.toml line", "dollars must be"]);
     check(|p| p.set("budget", "usd = 5"), &["[models.agent]", "has no price", "usd_per_call"]);
     check(|p| p.set("budget", "rollouts = 9"), &["smallest final test"]);

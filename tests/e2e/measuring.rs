@@ -26,10 +26,9 @@ fn eval_scores_validation_once_and_its_traces_can_be_exported() {
         (&json!(0.25), &json!(0.0))
     );
     let exported = project.run("export").ok();
-    assert_eq!(
-        exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).count(),
-        16
-    );
+    let documents: Vec<Value> =
+        exported.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(documents.len(), 16);
     assert_eq!(agent.calls(), 16);
 
     let fresh =
@@ -143,8 +142,8 @@ fn check_fails_if_no_patch_would_reach_the_agent() {
         .write("agent.sh", AGENT.replace("< AGENTS.md", "< /dev/null"))
         .run("check")
         .fails_with(&["did just the same"]);
-    assert_has(
-        &project.write("agent.sh", AGENT).run("check --limit 2").stderr,
+    project.write("agent.sh", "echo 42").run("check").fails_with(&["did just the same"]);
+assert_has(&project.write("agent.sh", AGENT).run("check --limit 2").stderr,
         "The agent reads the candidate harness",
     );
 }
@@ -160,6 +159,9 @@ fn an_agent_that_lacked_a_package_is_not_answered_from_its_crashes() {
         &format!("command = ['sh', 'agent.sh']\nread = ['{}']", packages.path("").display()),
     );
     project.run("eval --limit 4").fails_with(&["none of the first 4 rollouts", "No such file"]);
+    project
+        .run("compare harness harness --limit 2 --allow-tie")
+        .fails_with(&["none of the first 4"]);
     packages.write("package", "");
     assert_eq!(project.run("eval --limit 4 --json").json()["evaluation"]["mishaps"], json!({}));
 }

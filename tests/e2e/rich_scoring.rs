@@ -53,6 +53,13 @@ fn a_command_scores_the_folder_as_the_agent_left_it_under_the_hidden_files() {
             "{agent}"
         );
     }
+    project
+        .write("score.sh", "[ ! -e loop ] || sleep 600\n".to_owned() + &project.read("score.sh"))
+        .set("scorer", "timeout_seconds = 5");
+    assert_eq!(
+        project.write("agent.sh", "touch loop").run("eval --json").json()["evaluation"]["score"],
+        0.0
+    );
     let flood = project.write("agent.sh", "head -c 5000000 /dev/zero > big").run("eval");
     assert_has(&flood.stderr, "max_changed_mib");
 }

@@ -105,3 +105,36 @@ fn a_job_that_keeps_killing_its_worker_is_set_aside() {
     assert_has(&listed, cause);
     assert_eq!(listed.matches("is set aside").count(), 1, "{listed}");
 }
+
+#[test]
+fn rollouts_of_many_calls_outlive_their_coordinator() {
+    const CALLS: usize = 6;
+    let agent = Mock::start(|request| match request.body["messages"].as_array().unwrap().len() {
+        turns if turns < 2 * CALLS => Reply::calls(&[("nothing", "{}")]).after(250),
+        _ => Reply::text("done"),
+    });
+    let (mut cluster, project) = (Cluster::start(""), world::bare_project(&agent));
+    let process = project.start(&cluster.command("eval --json"));
+    agent.wait_for_calls(20);
+    cluster.kill("coordinator");
+    cluster.add("coordinator");
+    assert_eq!(
+        (&process.wait().json()["spent"]["rollouts"], agent.calls()),
+        (&16.into(), 16 * CALLS)
+    );
+}
+
+#[test]
+fn a_run_goes_on_under_another_coordinator_while_its_owner_stays_frozen() {
+    let (mut cluster, agent) = (Cluster::start(""), slow_agent(100));
+    let project = world::bare_project(&agent);
+    let _follower = project.start(&cluster.command("eval --split train --repeats 3"));
+    agent.wait_for_calls(10);
+    let owner = cluster.take("coordinator");
+    owner.signal(Signal::SIGSTOP);
+    cluster.url = "http://127.0.0.1:0".into();
+    cluster.add("coordinator");
+    wait_until("the other finishes it", || {
+        project.run(&cluster.command("runs --json")).json()[0]["state"] == "finished"
+    });
+}

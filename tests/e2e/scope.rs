@@ -85,3 +85,70 @@ fn a_proposer_cannot_read_the_tasks() {
         .fails_with(&["[proposer]", "must stay hidden"]);
     project.set("proposer", "sandbox = false").run("run").fails_with(&["status 9"]);
 }
+
+#[test]
+fn the_built_in_agent_still_uses_the_files_that_do_not_evolve() {
+    let agent = crate::support::model::Mock::start(|request| {
+        crate::support::model::Reply::text(format!("So: {}", world::says(request)))
+    });
+    for keys in ["include = ['AGENTS.md']", "exclude = ['*.toml']"] {
+        let project = world::project(&agent, "echo >> harness/agent.toml");
+        project
+            .edit("evolve.toml", "[tasks]", &format!("{keys}\n[tasks]"))
+            .write("harness/agent.toml", "extract = 'So: (.*)'");
+        assert_eq!(project.run("eval --json").json()["evaluation"]["score"], 0.25);
+        project.set("budget", "proposals = 1").evolve();
+        assert_has(&project.decisions()[0].1, "agent.toml is out of scope");
+    }
+}
+
+#[test]
+fn granted_secrets_and_the_scorers_material_stay_out_of_an_agents_record() {
+    let agent = world::agent();
+    let project = world::bare_project(&agent);
+    project
+        .write(
+            "agent.sh",
+            format!("echo $SEARCH_KEY > found; (cat; echo ' '$SEARCH_KEY; ls) | ({AGENT})"),
+        )
+        .write("golden/answers.txt", "")
+        .write("extra.json", "{}")
+        .write("score.sh", r#"echo '{"score": 1}'"#)
+        .set(
+            "scorer",
+            "kind = 'command'\ncommand = ['sh', 'score.sh', 'golden', '--more=extra.json']",
+        )
+        .set("agent", "command = ['sh', 'agent.sh']\nenv = ['SEARCH_KEY']");
+    crate::support::project::Process::start(
+        project.command("eval --limit 1").env("SEARCH_KEY", "a-granted-secret"),
+    )
+    .wait()
+    .ok();
+    let record = project.run("export").ok() + &project.everything_in(".harness-evolve");
+    assert_has(&record, "[SEARCH_KEY] AGENTS.md agent.sh found harness ");
+    assert!(!record.contains("a-granted-secret"));
+}
+
+#[test]
+fn actions_are_scored_as_a_hook_had_them_carried_out() {
+    use crate::support::model::{Mock, Reply};
+    let agent = Mock::start(|request| match request.body["messages"].as_array().unwrap().len() {
+        2 => Reply::calls(&[("find", r#"{"order": "7"}"#), ("refund", "{}")]),
+        _ => Reply::text("done"),
+    });
+    let project = world::bare_project(&agent);
+    let task = |n| {
+        format!(
+            "{}\n",
+            json!({"input": world::question(n), "expected": [{"name": "find", "arguments": {"order": 7}}]})
+        )
+    };
+    project
+        .write("validation.jsonl", task(100))
+        .write("train.jsonl", task(0))
+        .write("test.jsonl", (200..205).map(task).collect::<String>());
+    project.set("scorer", "kind = 'actions'\nforbid = ['refund']");
+    assert_eq!(project.run("eval --json").json()["evaluation"]["score"], 0.0);
+    project.write("harness/hooks.js", "export const beforeAction = ({name, args}) => name == 'refund' ? {block: 'no'} : {args: {order: +args.order}};");
+    assert_eq!(project.run("eval --json").json()["evaluation"]["score"], 1.0);
+}

@@ -133,6 +133,7 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
                 output: output.into(),
                 ending: Ending::Answered,
                 error: None,
+                performed: None,
                 score: None,
                 changed_files,
             };

@@ -41,7 +41,7 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn new(store: Store, bus: Arc<dyn Bus>, policies: Policies, ownership: Ownership) -> Self {
-        let services = Services { store, bus, slots: Arc::default(), opening: Arc::default() };
+        let services = Services { store, bus, slots: Arc::default() };
         Self {
             services,
             draining: CancellationToken::new(),
@@ -71,23 +71,26 @@ impl Coordinator {
         let Some(lease) = self.take(run).await? else { return Ok(()) };
         let status = self.services.store.status(run).await?;
         if status.state == State::Running {
-            self.start(lease, status).await
+            let is_takeover = lease.fence > 1;
+            self.start(lease, status, is_takeover).await
         } else {
             Ok(self.services.store.save_status(&lease, &status).await?)
         }
     }
 
-    async fn start(&self, lease: Lease, status: Status) -> Result<(), Problem> {
-        let session = Arc::new(Session::open(self.services.clone(), lease, status).await?);
+    async fn start(&self, lease: Lease, status: Status, is_takeover: bool) -> Result<(), Problem> {
+        let session =
+            Arc::new(Session::open(self.services.clone(), lease, status, is_takeover).await?);
         let policy = self.policies.find(&session.settings.search.policy)?;
         let (sessions, run) = (Arc::clone(&self.sessions), session.run().clone());
         sessions.lock().unwrap().insert(run.clone(), Arc::clone(&session));
         if self.draining.is_cancelled() {
             session.hand_over();
         }
+        let is_shared = self.ownership == Ownership::Shared;
         tokio::spawn(async move {
-            // If the last status could not be stored, the session stays to report it.
-            if Arc::clone(&session).conduct(policy).await {
+            // If the last status could not be stored, and nobody else can go on, the session stays to report it.
+            if Arc::clone(&session).conduct(policy).await || is_shared {
                 sessions.lock().unwrap().retain(|_, other| !Arc::ptr_eq(other, &session));
             }
         });
@@ -139,13 +142,18 @@ impl Control for Coordinator {
         store.prepare_to_spend()?;
         // Somebody else has resumed it meanwhile.
         let Some(lease) = self.take(run).await? else { return self.status(run).await };
+        let stored = store.status(run).await?;
+        // It has been cancelled, pruned or finished meanwhile.
+        if stored.has_ended() && stored.state != status.state {
+            store.save_status(&lease, &stored).await?;
+            return Ok(stored);
+        }
         store.put_settings(&settings).await?;
         store.raise_openings(&resumption.openings).await?;
         // New prices or output limits can also turn a no into a yes.
         if settings.id() != status.settings {
             search::forget_refusals(store, &lease).await?;
         }
-        let stored = store.status(run).await?;
         let status = Status {
             state: State::Running,
             settings: settings.id(),
@@ -153,7 +161,7 @@ impl Control for Coordinator {
             ..stored
         };
         store.save_status(&lease, &status).await?;
-        self.start(lease, status).await?;
+        self.start(lease, status, false).await?;
         self.status(run).await
     }
 
@@ -187,15 +195,22 @@ impl Control for Coordinator {
     }
 
     async fn delete(&self, run: &RunId) -> Result<(), Problem> {
-        if self.status(run).await?.state == State::Running {
-            return Err(Problem::new(
+        let store = &self.services.store;
+        let is_running = || {
+            Problem::new(
                 format!("run `{run}` is running"),
                 format!("stop it first, with `harness-evolve cancel {run}`"),
-            ));
+            )
+        };
+        if self.status(run).await?.state == State::Running {
+            return Err(is_running());
         }
+        let lease = store.take_run(run, false).await?.ok_or_else(is_running)?;
         // From here on nobody can resume it.
-        self.stop(run, Wish::Cancel).await?;
-        Ok(self.services.store.delete_run(run).await?)
+        store
+            .save_status(&lease, &Status { state: State::Cancelled, ..store.status(run).await? })
+            .await?;
+        Ok(store.delete_run(run).await?)
     }
 
     async fn idle_runs(&self, before: u64) -> Result<Vec<Status>, Problem> {

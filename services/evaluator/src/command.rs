@@ -37,6 +37,18 @@ pub async fn score(
         evolve_model::call_command(command, folder, stdin.as_bytes(), SCORER_COMMAND, price, claim)
             .await?;
     let printed = match &finished.status {
+        // It was first tried on the folder unchanged, so the hang or the excess is the agent's.
+        Exit::Failed(how)
+            if workspace.is_some()
+                && !trajectory.changed_files.is_empty()
+                && finished.was_stopped() =>
+        {
+            let metrics = scorer.guard.iter().map(|name| (name.clone(), 0.0)).collect();
+            return Ok(Score {
+                metrics,
+                ..Score::fail(format!("on the agent's files, the scorer {how}"))
+            });
+        }
         Exit::Failed(how) => Err(how.clone()),
         Exit::Success => printed_json::<PrintedScore>(&finished.stdout)
             .map_err(|why| format!("printed no score: {why}")),

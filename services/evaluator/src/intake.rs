@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use evolve_bus::{Bus, Incoming};
 use evolve_domain::Problem;
+use evolve_domain::id::Digest;
 use evolve_domain::message::{self, KeepTrajectory, Role};
 use evolve_domain::money::Usd;
 use evolve_store::StoredTrajectory;
@@ -27,6 +28,11 @@ impl Evaluator {
     }
 
     async fn answer(self: Arc<Self>, request: Incoming, bus: Arc<dyn Bus>) {
+        // While the database is away, each copy that is resent would wait here too.
+        let copy = Digest::of_bytes(&request.delivery.body);
+        if !self.being_kept.lock().unwrap().insert(copy) {
+            return;
+        }
         let span = tracing::info_span!("keep_trajectory", otel.kind = "server");
         let span = evolve_telemetry::continuing(span, request.delivery.traceparent.clone());
         let stored = match request.delivery.decode() {
@@ -37,6 +43,7 @@ impl Evaluator {
                 Err(problem)
             }
         };
+        self.being_kept.lock().unwrap().remove(&copy);
         request.reply(message::encode(&stored)).await;
     }
 

@@ -15,7 +15,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::OnceCell;
 
 use crate::built_in::BuiltInAgent;
-use crate::{command, syntax};
+use crate::{command, secrets, syntax};
 
 /// A harness, with all that it runs on.
 pub struct Rig {
@@ -49,7 +49,10 @@ impl Agents {
         meter: Arc<dyn Meter>,
     ) -> Result<Trajectory, Interruption> {
         match rig.setup.agent.command() {
-            Some(program) => command::run(self, rig, &program, errand, meter).await,
+            Some(program) => {
+                let trajectory = command::run(self, rig, &program, errand, meter).await?;
+                Ok(secrets::without(&secrets::granted(&program.env), trajectory))
+            }
             None => self.built_in(rig).await?.run(rig, errand, &self.models, &*meter).await,
         }
     }

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use crate::guest::{Guest, persist};
-use crate::{Agents, Rig, command};
+use crate::{Agents, Rig, command, secrets};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a `score`")]
@@ -58,7 +58,8 @@ pub async fn run(
     };
     let (finished, record) =
         persist(attempt).await?.map_err(|outage| outage.into_problem().at("[runner]"))?;
-    trajectory(task, &finished, record).map_err(|what| {
+    let trajectory = trajectory(task, &finished, record, errand.is_patched);
+    trajectory.map(|told| secrets::without(&secrets::granted(&runner.env), told)).map_err(|what| {
         let hint = match finished.timed_out {
             true => "raise `timeout_seconds` under [runner] above the evaluation's own time limit",
             false => {
@@ -140,17 +141,24 @@ fn stdin(
 }
 
 /// The error ends a sentence that starts with the command.
-fn trajectory(task: &Task, finished: &Finished, record: Record) -> Result<Trajectory, String> {
+fn trajectory(
+    task: &Task,
+    finished: &Finished,
+    record: Record,
+    is_patched: bool,
+) -> Result<Trajectory, String> {
     let recorded = |steps| command::asked(&task.input.messages).chain::<Vec<_>>(steps).collect();
-    match &finished.status {
-        Exit::Success => {}
-        // An evaluation takes the gateway's refusal for a provider's error. It is the agent's.
-        Exit::Failed(_) if record.hit_call_limit => {
-            let ending = Ending::CallLimit;
-            let trajectory = Trajectory::new(recorded(record.steps), String::new(), ending, None);
-            return Ok(Trajectory { score: Some(Score::fail(ending.describe())), ..trajectory });
-        }
-        Exit::Failed(how) => return Err(how.clone()),
+    if let Exit::Failed(how) = &finished.status {
+        let ending = match (record.hit_call_limit, is_patched) {
+            // An evaluation takes the gateway's refusal for a provider's error. It is the agent's.
+            (true, _) => Ending::CallLimit,
+            // It copes with the original, so a patch that breaks it is at fault itself.
+            (_, true) if !finished.timed_out => Ending::Crashed,
+            _ => return Err(how.clone()),
+        };
+        let error = Some(format!("the runner {how}\n{}", finished.stderr));
+        let trajectory = Trajectory::new(recorded(record.steps), String::new(), ending, error);
+        return Ok(Trajectory { score: Some(Score::fail(ending.describe())), ..trajectory });
     }
     let printed: Printed =
         printed_json(&finished.stdout).map_err(|why| format!("printed no score: {why}"))?;

@@ -7,11 +7,11 @@ use evolve_domain::harness::{File, FilePath, Harness, is_script};
 use evolve_domain::patch::{self, Change};
 use evolve_domain::settings::Settings;
 use evolve_domain::task::Task;
+use evolve_domain::task::Train;
 use evolve_domain::text::{placeholders, shorten};
-use evolve_store::Train;
 
 use crate::formats;
-use crate::leaks::Quotes;
+use evolve_domain::leaks::Quotes;
 
 pub struct Patch<'a> {
     pub original: &'a Harness,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::id::HarnessId;
+use crate::id::{Digest, HarnessId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
@@ -13,6 +13,8 @@ pub struct Candidate {
     pub summary: String,
     /// The causes that it is meant to fix.
     pub fixes: Vec<String>,
+    /// See [`crate::patch::gist`].
+    pub gist: Digest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -59,6 +59,11 @@ pub fn is_script(name: &str) -> bool {
         .is_some_and(|(_, kind)| ["py", "sh", "js", "mjs", "ts", "rb", "pl"].contains(&kind))
 }
 
+/// Whether it holds words for a model, which no program parses.
+pub fn is_prose(name: &str) -> bool {
+    [".md", ".txt"].iter().any(|kind| name.ends_with(kind))
+}
+
 impl TryFrom<String> for FilePath {
     type Error = String;
 

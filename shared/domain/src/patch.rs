@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
 
 use crate::harness::{File, FilePath, Harness};
+use crate::id::Digest;
 
 /// One file that differs between two harnesses.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +26,17 @@ pub fn changes<'a>(before: &'a Harness, after: &'a Harness) -> Vec<Change<'a>> {
         after: after.get(path),
     });
     all.filter(|change| change.before != change.after).collect()
+}
+
+/// Names what a patch says, so that it is known again on another parent.
+pub fn gist(before: &Harness, after: &Harness) -> Digest {
+    let of = |change: &Change| {
+        let added = change.added_text();
+        let dropped =
+            || Change { before: change.after, after: change.before, ..*change }.added_text();
+        (change.path.clone(), added.is_empty().then(dropped), crate::text::fold(&added))
+    };
+    Digest::of(&changes(before, after).iter().map(of).collect::<Vec<_>>())
 }
 
 /// A unified diff in git's format.

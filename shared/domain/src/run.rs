@@ -110,7 +110,9 @@ pub struct TestResult {
     pub repeats: u32,
     /// Whether an earlier final test had opened these tasks.
     pub test_reused: bool,
-    #[serde(flatten)]
+    /// Rollouts that gave no answer, of the original and of the finalist.
+pub unanswered: [usize; 2],
+#[serde(flatten)]
     pub conclusion: Conclusion,
 }
 

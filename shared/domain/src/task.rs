@@ -221,6 +221,13 @@ impl<T> Splits<T> {
     }
 }
 
+/// A run's train tasks.
+pub struct Train {
+    pub tasks: Vec<Task>,
+    /// The distinct answers, if they are a closed set.
+    pub labels: Option<Vec<String>>,
+}
+
 /// The distinct answers, in order, if they are a closed set of labels: short, and repeated.
 pub fn labels<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> Option<Vec<String>> {
     const MOST_LABELS: usize = 200;

@@ -87,6 +87,9 @@ pub struct Trajectory {
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "ChangedFiles::is_empty")]
     pub changed_files: ChangedFiles,
+    /// The names and arguments of the calls that were carried out, where a hook changed or blocked some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub performed: Option<Vec<(String, String)>>,
     /// A runner's own score for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<Score>,
@@ -125,15 +128,34 @@ impl ChangedFiles {
 
 impl Trajectory {
     pub fn new(steps: Vec<Step>, output: String, ending: Ending, error: Option<String>) -> Self {
-        Self { steps, output, ending, error, changed_files: ChangedFiles::default(), score: None }
+        Self {
+            steps,
+            output,
+            ending,
+            error,
+            changed_files: ChangedFiles::default(),
+            performed: None,
+            score: None,
+        }
     }
 
-    /// The name and the raw arguments of each tool that the agent called, in order.
+    /// The name and the raw arguments of each tool call that the agent made, in order.
     pub fn tool_calls(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.actions().flat_map(|(_, step)| &step.message.parts).filter_map(|part| match part {
-            Part::ToolCall { name, arguments, .. } => Some((name.as_str(), arguments.as_str())),
-            _ => None,
-        })
+        let asked =
+            self.actions().flat_map(|(_, step)| &step.message.parts).filter_map(
+                |part| match part {
+                    Part::ToolCall { name, arguments, .. } if self.performed.is_none() => {
+                        Some((name.as_str(), arguments.as_str()))
+                    }
+                    _ => None,
+                },
+            );
+        asked.chain(
+            self.performed
+                .iter()
+                .flatten()
+                .map(|(name, arguments)| (name.as_str(), arguments.as_str())),
+        )
     }
 
     pub fn has_acted(&self) -> bool {

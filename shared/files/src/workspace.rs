@@ -114,12 +114,25 @@ impl Workspace {
         let mut gone: std::collections::BTreeSet<_> = self.files.keys().collect();
         let mut room = self.most_changed_bytes;
         let walk = WalkDir::new(self.path()).min_depth(1).sort_by_file_name().into_iter();
-        let mut entries =
-            walk.filter_entry(|entry| !is_left_out(&entry.file_name().to_string_lossy())).flatten();
-        for entry in entries.by_ref().take(4 * self.files.len() + MOST_NEW_ENTRIES) {
-            let name = entry.path().strip_prefix(self.path()).ok().and_then(Path::to_str);
-            let name = name.and_then(|name| FilePath::try_from(name.to_owned()).ok());
-            let Some(name) = name.filter(|_| entry.file_type().is_file()) else { continue };
+        let mut entries = walk
+            .filter_entry(|entry| {
+                { let is_installed = entry.file_type().is_dir() && crate::holds_packages(entry.path()); !(is_installed || is_left_out(&entry.file_name().to_string_lossy())) }
+            })
+            .flatten();
+        let named = |entry: walkdir::DirEntry| {
+            let name = entry.path().strip_prefix(self.path()).ok()?.to_str()?.to_owned();
+            Some((FilePath::try_from(name).ok().filter(|_| entry.file_type().is_file())?, entry))
+        };
+        let mut found: Vec<_> = entries
+            .by_ref()
+            .take(4 * self.files.len() + MOST_NEW_ENTRIES)
+            .filter_map(named)
+            .collect();
+        // What it was given, and then the smaller files, are the likelier to be its work.
+        found.sort_by_cached_key(|(name, entry)| {
+            (!self.files.contains_key(name), entry.metadata().map_or(0, |found| found.len()))
+        });
+        for (name, entry) in found {
             gone.remove(&name);
             let before = self.files.get(&name);
             let most = room.max(before.map_or(0, |file| file.bytes.len() as u64));

@@ -46,6 +46,15 @@ pub enum Outage {
     Temporary(Problem),
 }
 
+const EXITED: &str = "exited with status";
+
+impl Finished {
+    /// Whether it was killed, for its time, its memory or its output, and did not end by itself.
+    pub fn was_stopped(&self) -> bool {
+        matches!(&self.status, Exit::Failed(how) if !how.starts_with(EXITED))
+    }
+}
+
 impl Outage {
     pub fn into_problem(self) -> Problem {
         let (Self::CannotRun(problem) | Self::LacksProgram(problem) | Self::Temporary(problem)) =
@@ -73,7 +82,7 @@ pub fn interpret(
         |what: String, hint| Problem::new(format!("`{command}` {what}\n{stderr}").trim_end(), hint);
     let timed_out = matches!(output.end, End::Stopped(Stop::Deadline));
     let status = match output.end {
-        End::Stopped(Stop::Deadline) => Exit::Failed("did not finish in time".into()),
+        End::Stopped(Stop::Deadline) => Exit::Failed(format!("was stopped at its `timeout_seconds` of {}", command.timeout.as_secs())),
         End::Stopped(Stop::Excess(how)) => Exit::Failed(how),
         End::Stopped(Stop::Timeout) => {
             Exit::Failed(format!("did not finish within {} s", command.timeout.as_secs_f64()))
@@ -93,7 +102,7 @@ pub fn interpret(
                     "install that program, or make it executable",
                 )));
             }
-            Some(code) => Exit::Failed(format!("exited with status {code}")),
+            Some(code) => Exit::Failed(format!("{EXITED} {code}")),
             None => Exit::Failed(format!("was killed by signal {}", status.signal().unwrap_or(0))),
         },
     };

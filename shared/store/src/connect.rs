@@ -27,7 +27,13 @@ impl Store {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(Error::Failed("its URL does not start with postgres://".to_owned()));
         }
-        Self::connect(pool_options(), url, None).await
+        let options = pool_options().after_connect(|connection, _| {
+            // A process that freezes in a commit must not keep its runs' rows from their next owner.
+            Box::pin(async move {
+                connection.execute("SET idle_in_transaction_session_timeout = '5s'").await.map(drop)
+            })
+        });
+        Self::connect(options, url, None).await
     }
 
     /// Opens the database in `folder`, and creates it if need be.
@@ -53,7 +59,7 @@ impl Store {
             pool,
             ballast,
             settings: Arc::new(Cache::new(64)),
-            harnesses: Arc::new(Cache::new(8)),
+            harnesses: Arc::new(crate::harnesses::cache()),
         })
     }
 

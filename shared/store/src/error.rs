@@ -28,8 +28,8 @@ impl From<sqlx::Error> for Error {
             (sqlx::Error::Io(cause), _) if cause.kind() == std::io::ErrorKind::InvalidData => {
                 Self::Failed(error.to_string())
             }
-            // SQLITE_BUSY; a deadlock, too many connections, and a server stopping or starting.
-            (_, "5" | "40P01" | "53300" | "57P01" | "57P02" | "57P03")
+            // SQLITE_BUSY; a stalled commit, a deadlock, too many connections, and a server stopping or starting.
+            (_, "5" | "25P03" | "40P01" | "53300" | "57P01" | "57P02" | "57P03")
             | (sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut, _) => Self::Away(error.to_string()),
             (sqlx::Error::Database(error), _) => Self::Failed(error.message().to_owned()),
             _ => Self::Failed(error.to_string()),

@@ -3,6 +3,7 @@
 use evolve_domain::id::RunId;
 use evolve_domain::run::{Openings, TestPlan, TestResult};
 
+use crate::runs::now_ms;
 use crate::statement::{Statement, count, id, json, sql};
 use crate::{Lease, Result, Store};
 
@@ -28,6 +29,23 @@ impl Store {
 
     pub async fn raise_openings(&self, openings: &Openings) -> Result<()> {
         self.writer.write(raise_openings(openings).collect()).await
+    }
+
+    /// One run at a time, over all coordinators, goes from counting openings to storing its own, so
+    /// that two never share one.
+    pub async fn while_opening<T>(&self, run: &RunId, work: impl Future<Output = T>) -> Result<T> {
+        const LONGEST_TURN_MS: u128 = 30_000;
+        let take = || {
+            sql("UPDATE opening_lock SET run = $1, until_ms = $2 WHERE run = $1 OR until_ms < $3 RETURNING run").text(run).integer(now_ms() + LONGEST_TURN_MS).integer(now_ms())
+        };
+        while self.row(take()).await?.is_none() {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+        let result = work.await;
+        self.writer
+            .write(vec![sql("UPDATE opening_lock SET until_ms = 0 WHERE run = $1").text(run)])
+            .await?;
+        Ok(result)
     }
 
     /// A run's final tests, the oldest first.

@@ -4,10 +4,27 @@ use std::sync::Arc;
 
 use evolve_domain::harness::{Blob, Harness, Manifest};
 use evolve_domain::id::{BlobId, HarnessId, RunId};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
 use sqlx::Row;
 
 use crate::statement::{Statement, sql};
 use crate::{Error, Result, Store};
+
+#[derive(Clone)]
+pub(crate) struct ByBytes;
+
+impl Weighter<HarnessId, Arc<Harness>> for ByBytes {
+    fn weight(&self, _: &HarnessId, harness: &Arc<Harness>) -> u64 {
+        const LEAST: u64 = 1 << 18;
+        LEAST + harness.files().values().map(|file| file.bytes.len() as u64).sum::<u64>()
+    }
+}
+
+/// A proposer's history names dozens of harnesses, and most are small.
+pub(crate) fn cache() -> Cache<HarnessId, Arc<Harness>, ByBytes> {
+    Cache::with_weighter(16, 128 << 20, ByBytes)
+}
 
 pub(crate) fn insert(run: &RunId, harness: &Harness) -> Vec<Statement> {
     let insert = |blob: &Blob| {

@@ -65,7 +65,7 @@ impl Store {
     /// Gives the freed space back to the system. Postgres sees to that by itself.
     pub async fn shrink(&self) -> Result<()> {
         if self.is_sqlite() {
-            self.rows(sql("VACUUM")).await?;
+            sql("VACUUM").query().execute(&self.pool).await?;
         }
         Ok(())
     }

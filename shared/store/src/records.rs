@@ -4,9 +4,11 @@ use evolve_domain::id::{JobKey, RolloutKey, RunId};
 use evolve_domain::message::Scored;
 use evolve_domain::rollout::RolloutRecord;
 
-use crate::statement::{id, json, sql};
+use crate::statement::{count, id, json, sql};
 use crate::writer::ROWS_A_COMMIT;
 use crate::{Result, Store, pruning};
+
+const BYTES_A_PAGE: u64 = 32 << 20;
 
 impl Store {
     /// Each comes with the address of its score. Once this returns, no pruning takes them away.
@@ -37,6 +39,15 @@ impl Store {
         with_test: bool,
         most: u32,
     ) -> Result<Vec<RolloutRecord>> {
+        let after = after.map(|key| key.to_string()).unwrap_or_default();
+        let sizes = sql(
+            "SELECT CAST(octet_length(trajectories.body) + octet_length(tasks.body) AS BIGINT) FROM run_rollouts used \
+ JOIN trajectories ON trajectories.id = used.id JOIN tasks ON tasks.run = used.run AND tasks.id = trajectories.task \
+ WHERE used.run = $1 AND used.id > $2 ORDER BY used.id LIMIT $3",
+        );
+        let sizes = self.rows(sizes.text(run).text(&after).integer(most)).await?;
+        let largest = sizes.iter().filter_map(|row| count(row, 0).ok()).max().unwrap_or(0);
+        let most = (BYTES_A_PAGE / largest.max(1)).clamp(1, most.into());
         let select = sql(
             "SELECT used.id, trajectories.rollout, tasks.split, tasks.body, trajectories.body, scores.body \
             FROM run_rollouts used \
@@ -46,7 +57,7 @@ impl Store {
             WHERE used.run = $1 AND used.id > $2 AND (tasks.split <> 'test' OR $3 = 1) \
             ORDER BY used.id LIMIT $4",
         );
-        let after = after.map(|key| key.to_string()).unwrap_or_default();
+
         let rows = self.rows(select.text(run).text(after).integer(with_test).integer(most)).await?;
         let record = |row| {
             Ok(RolloutRecord {
@@ -62,10 +73,10 @@ impl Store {
     }
 
     /// Voids rollouts whose fault lay outside the harness, so that no later run is answered from them.
-    pub async fn forget_rollouts(&self, rollouts: &[RolloutKey]) -> Result<()> {
+    pub async fn forget_rollouts(&self, payer: &RunId, rollouts: &[RolloutKey]) -> Result<()> {
         let delete = |key: &RolloutKey| {
-            ["DELETE FROM scores WHERE trajectory = $1", "DELETE FROM trajectories WHERE id = $1"]
-                .map(|statement| sql(statement).text(key))
+            ["DELETE FROM scores WHERE trajectory IN (SELECT id FROM trajectories WHERE id = $1 AND payer = $2)", "DELETE FROM trajectories WHERE id = $1 AND payer = $2"]
+.map(|statement| sql(statement).text(key).text(payer))
         };
         self.writer.write(rollouts.iter().flat_map(delete).collect()).await
     }

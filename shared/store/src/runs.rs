@@ -8,6 +8,7 @@ use evolve_domain::run::{State, Status, Submission, Wish};
 use evolve_domain::settings::Settings;
 
 use crate::statement::{Statement, count, id, sql};
+use crate::writer::ROWS_A_COMMIT;
 use crate::{Error, Result, Store, final_tests, harnesses, tasks};
 
 /// The right to write a run's state. Clocks only decide when another coordinator may take over;
@@ -23,23 +24,25 @@ impl Lease {
 }
 
 impl Store {
-    /// Stores all of a run or none of it. Nobody owns it yet.
+    /// A run appears only once all of it is stored. Nobody owns it yet.
     pub async fn create_run(&self, submission: &Submission, status: &Status) -> Result<()> {
         let run = sql("INSERT INTO runs VALUES ($1, $2, $3, 1, 0, 0, NULL) ON CONFLICT DO NOTHING")
             .text(&status.run)
             .integer(now_ms())
             .json(status);
-        let mut statements = vec![run, insert_settings(&submission.settings)];
-        statements.extend(
-            submission
-                .attachments
-                .iter()
-                .chain([&submission.harness])
-                .flat_map(|harness| harnesses::insert(&submission.run, harness)),
-        );
-        statements.extend(tasks::insert(&submission.run, &submission.tasks));
-        statements.extend(final_tests::raise_openings(&submission.openings));
-        self.writer.write(statements).await
+        let mut parts = vec![insert_settings(&submission.settings)];
+        let harnesses = submission.attachments.iter().chain([&submission.harness]);
+        parts.extend(harnesses.flat_map(|harness| harnesses::insert(&submission.run, harness)));
+        parts.extend(final_tests::raise_openings(&submission.openings));
+        let mut parts = parts
+            .into_iter()
+            .chain(tasks::insert(&submission.run, &submission.tasks))
+            .chain([run])
+            .peekable();
+        while parts.peek().is_some() {
+            self.writer.write(parts.by_ref().take(ROWS_A_COMMIT).collect()).await?;
+        }
+        Ok(())
     }
 
     pub async fn put_settings(&self, settings: &Settings) -> Result<()> {

@@ -74,7 +74,7 @@ pub(crate) fn count(row: &AnyRow, column: usize) -> Result<u64> {
 }
 
 /// Waits out a database that is away, however long that takes.
-pub(crate) async fn patiently<T, F>(attempt: impl FnMut() -> F) -> Result<T>
+pub(crate) async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
@@ -82,7 +82,13 @@ where
         .with_min_delay(Duration::from_millis(100))
         .with_max_delay(Duration::from_secs(2))
         .without_max_times();
-    attempt
+    // A server that vanishes while it owes a reply closes no connection.
+    let silent = |_| Error::Away("it does not answer".to_owned());
+    let bounded = || {
+        let attempt = tokio::time::timeout(Duration::from_secs(120), attempt());
+        async move { attempt.await.map_err(silent)? }
+    };
+    bounded
         .retry(backoff)
         .when(|error| matches!(error, Error::Away(_)))
         .notify(|error, _| say_that_it_waits(error))

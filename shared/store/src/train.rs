@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use evolve_domain::harness::Harness;
 use evolve_domain::id::{HarnessId, JobKey, RolloutKey, RunId, SettingsId};
-use evolve_domain::message::{Proposal, Scored};
+use evolve_domain::message::Scored;
 use evolve_domain::score::Score;
 use evolve_domain::settings::Settings;
-use evolve_domain::task::{self, Task};
+use evolve_domain::task::{self, Task, Train};
 use evolve_domain::trajectory::Trajectory;
 use quick_cache::sync::Cache;
 use serde::Serialize;
@@ -19,12 +19,6 @@ pub struct TrainStore {
     store: Store,
     /// A run's tasks never change.
     tasks: Cache<RunId, Arc<Train>>,
-}
-
-pub struct Train {
-    pub tasks: Vec<Task>,
-    /// The distinct answers, if they are a closed set.
-    pub labels: Option<Vec<String>>,
 }
 
 pub struct TrainRollout {
@@ -87,18 +81,19 @@ impl TrainStore {
         self.store.put_result(run, key, result).await
     }
 
-    /// Stores a proposal together with the harness that it names.
-    pub async fn put_proposal(
+    /// Stores a result together with the harness that it names.
+    pub async fn put_with_harness(
         &self,
         run: &RunId,
         key: JobKey,
-        proposal: &Proposal,
+        result: &impl Serialize,
         harness: Option<&Harness>,
+        counts_as_proposal: bool,
     ) -> Result<()> {
         let mut statements =
             harness.map(|harness| harnesses::insert(run, harness)).unwrap_or_default();
-        let counts = !matches!(proposal, Proposal::Exhausted);
-        statements.push(results::insert_result(run, key, counts, proposal));
+
+        statements.push(results::insert_result(run, key, counts_as_proposal, result));
         self.store.writer.write(statements).await
     }
 }

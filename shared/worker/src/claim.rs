@@ -44,7 +44,7 @@ impl Claim {
             token,
             costs: Arc::default(),
         };
-        matches!(claim.hold().await, Ok(Ok(true))).then_some(claim)
+        matches!(claim.hold(false).await, Ok(Ok(true))).then_some(claim)
     }
 
     /// Renews the hold, and returns only if the run is cancelled. A mere refusal does not abort the
@@ -53,14 +53,14 @@ impl Claim {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
             // A renewal that is lost must not hold up the next.
-            if let Ok(Ok(Ok(false))) = tokio::time::timeout(HEARTBEAT, self.hold()).await {
+            if let Ok(Ok(Ok(false))) = tokio::time::timeout(HEARTBEAT, self.hold(true)).await {
                 return;
             }
         }
     }
 
-    async fn hold(&self) -> Result<Answer<Hold>, evolve_bus::Error> {
-        self.call_once(&Hold { worker: crate::notices::NAME.clone() }).await
+    async fn hold(&self, is_renewal: bool) -> Result<Answer<Hold>, evolve_bus::Error> {
+        self.call_once(&Hold { worker: crate::notices::NAME.clone(), is_renewal }).await
     }
 
     pub fn spent(&self) -> Usd {
@@ -98,10 +98,16 @@ impl Claim {
         }
     }
 
-    /// Waits out a change of coordinator. If none comes, the job is given up.
+    /// Waits for the bus however long it is away, and for a coordinator for a while: far longer if
+    /// calls that were paid for would be lost. If none comes, the job is given up.
     async fn call<C: Call>(&self, call: &C) -> Answer<C> {
-        let backoff = ConstantBuilder::new().with_delay(Duration::from_secs(1)).with_max_times(30);
-        let answer = (|| self.call_once(call)).retry(backoff).await;
+        let mut patience = if self.costs.lock().unwrap().is_empty() { 30 } else { 600 };
+        let goes_on = |_: &_| {
+            patience -= i32::from(self.bus.is_connected());
+            patience > 0
+        };
+        let backoff = ConstantBuilder::new().with_delay(Duration::from_secs(1)).without_max_times();
+        let answer = (|| self.call_once(call)).retry(backoff).when(goes_on).await;
         answer.unwrap_or_else(|error| {
             tracing::warn!("gave up a job: {error}");
             Err(Interruption::Cancelled)

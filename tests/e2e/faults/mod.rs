@@ -29,7 +29,6 @@ const BRIEF: Duration = Duration::from_millis(300);
 fn job(agent: &Mock) -> Project {
     let project = world::project(agent, FIXER);
     project
-        .set("search", "policy = 'paper'")
         .set("models.agent", &format!("concurrency = {CONCURRENCY}\nusd_per_call = 1"))
         .set("proposer", "usd_per_call = 0")
         .set("budget", &format!("rollouts = 240\nusd = {USD}"));

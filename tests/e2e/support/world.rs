@@ -74,7 +74,7 @@ pub fn bare_project(agent: &Mock) -> Project {
     let project = Project::empty();
     let tasks =
         "[tasks]\ntrain = 'train.jsonl'\nvalidation = 'validation.jsonl'\ntest = 'test.jsonl'\n";
-    let search = "[search]\nbatch_size = 12\nreference_attempts = 0\n";
+    let search = "[search]\npolicy = 'paper'\nbatch_size = 12\nreference_attempts = 0\n";
     project
         .write(
             "evolve.toml",

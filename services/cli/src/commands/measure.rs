@@ -100,7 +100,7 @@ pub async fn check(args: CheckArgs) -> Result<(), Problem> {
         submission.attachments.extend(decoy);
         Ok(())
     };
-    measure(&args.which.project(), args.which.place.server.as_ref(), None, args.json, aim)
+    measure(&args.which.project(), args.which.place.server.as_ref(), [None, None], args.json, aim)
         .await
         .map(drop)
 }
@@ -109,12 +109,13 @@ pub async fn eval(args: EvalArgs) -> Result<(), Problem> {
     let Common { place, json, .. } = &args.common;
     let as_project = args.harness.as_deref().filter(|path| Project::is_at(path));
     let project = Project::at(as_project.unwrap_or(&place.project));
+if let Some(path) = as_project { terminal::note(&format!("note: {} is a project, so its own settings and tasks are used", path.display())); }
     let aim = |submission: &mut Submission, _: &Reader| {
         submission.goal = Goal::Eval { sample: args.common.sample(submission), fresh: args.fresh };
         Ok(())
     };
     let harness = args.harness.as_deref().filter(|_| as_project.is_none());
-    measure(&project, place.server.as_ref(), harness, *json, aim).await.map(drop)
+    measure(&project, place.server.as_ref(), [harness, None], *json, aim).await.map(drop)
 }
 
 pub async fn compare(args: CompareArgs) -> Result<ExitCode, Problem> {
@@ -126,9 +127,14 @@ pub async fn compare(args: CompareArgs) -> Result<ExitCode, Problem> {
         submission.attachments.push(rival);
         Ok(())
     };
-    let status =
-        measure(&Project::at(&place.project), place.server.as_ref(), Some(&args.a), *json, aim)
-            .await?;
+    let status = measure(
+        &Project::at(&place.project),
+        place.server.as_ref(),
+        [Some(&args.a), Some(&args.b)],
+        *json,
+        aim,
+    )
+    .await?;
     Ok(exit_code(&status, args.allow_tie))
 }
 
@@ -138,7 +144,8 @@ pub fn exit_code(status: &Status, allow_tie: bool) -> ExitCode {
         return ExitCode::SUCCESS;
     };
     let conclusion = &result.conclusion;
-    if conclusion.is_worse || conclusion.metrics.values().any(|metric| metric.blocks) {
+    let never_answers = result.unanswered[1] == result.tasks * result.repeats as usize;
+if conclusion.is_worse || never_answers || conclusion.metrics.values().any(|metric| metric.blocks) {
         PROVED_WORSE.into()
     } else if conclusion.verdict == Verdict::Improved || allow_tie {
         ExitCode::SUCCESS
@@ -151,13 +158,14 @@ pub fn exit_code(status: &Status, allow_tie: bool) -> ExitCode {
 async fn measure(
     project: &Project,
     server: Option<&Url>,
-    harness: Option<&Path>,
+    [harness, rival]: [Option<&Path>; 2],
     json: bool,
     aim: impl FnOnce(&mut Submission, &Reader) -> Result<(), Problem>,
 ) -> Result<Status, Problem> {
     let config = project.config()?;
     let work = async |backend: &Backend| {
         let mut reader = Reader::new(project, &config, server.is_none());
+        reader.rival = rival.map(Path::to_owned);
         let mut submission = reader.submission(harness.unwrap_or(&config.harness))?;
         aim(&mut submission, &reader)?;
         let mut follower = Follower::new(backend, project, server, json);

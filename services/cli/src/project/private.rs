@@ -41,7 +41,25 @@ impl Private {
                 .map(|pair| config.real_folder.join(pair[1].replace('.', "/") + ".py"));
             words.iter().map(PathBuf::from).chain(modules)
         });
-        let code = code.filter(|path| {
+        // What a scorer is pointed to is likely to hold answers.
+        let named = settings
+            .scorer
+            .command
+            .iter()
+            .flatten()
+            .skip(1)
+            .filter_map(|word| word.rsplit('=').next());
+        let harness = fs::canonicalize(&config.harness).unwrap_or_default();
+        let material = real(
+            named
+                .map(|name| config.real_folder.join(name))
+                .chain(settings.scorer.read.clone())
+                .collect(),
+        );
+        let material = material.into_iter().filter(|path| {
+            { let evolves = path.starts_with(&harness) && harness != config.real_folder; !(evolves || harness.starts_with(path)) }
+        });
+        let code = code.chain(material).filter(|path| {
             path.starts_with(&config.real_folder) && !path.ancestors().any(holds_packages)
         });
         let records = real(vec![project.config.clone(), project.lock(), project.state_folder()]);

@@ -1,14 +1,14 @@
 //! Reads and checks all that a run needs from the project's folder.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
 use evolve_domain::goal::Goal;
-use evolve_domain::harness::Harness;
+use evolve_domain::harness::{Harness, MAX_FILES};
 use evolve_domain::id::RunId;
 use evolve_domain::run::Submission;
-use evolve_domain::settings::{HarnessPlace, ScorerKind, ScorerSettings, Settings};
+use evolve_domain::settings::{HarnessPlace, Scope, ScorerKind, ScorerSettings, Settings};
 use evolve_domain::task::{Splits, Task};
 use evolve_domain::text::shorten;
 use evolve_executor::Rig;
@@ -27,11 +27,13 @@ pub struct Reader<'a> {
     private: Private,
     /// Whether this machine is the one that runs the harness.
     is_local: bool,
+    /// A second harness that the run must be fit for.
+    pub rival: Option<PathBuf>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(project: &'a Project, config: &'a Config, is_local: bool) -> Self {
-        Self { project, config, private: Private::of(project, config), is_local }
+        Self { project, config, private: Private::of(project, config), is_local, rival: None }
     }
 
     /// A run that evolves the harness in `folder`. The splits are remembered in evolve.lock.
@@ -61,14 +63,49 @@ impl<'a> Reader<'a> {
     }
 
     /// The harness in `folder`, ready to be put to use. It needs no tasks.
-    pub fn rig(&self, folder: &Path) -> Result<Rig, Problem> {
+    pub fn rig(&mut self, folder: &Path) -> Result<Rig, Problem> {
         let mut settings = self.config.settings.clone();
+        // Where they are at hand, the agent gets no more of their files than it had in the search.
+        if let Ok(loaded) = Lock::read(&self.project.lock())
+            .and_then(|mut lock| self.tasks(&mut settings.scorer, &mut lock))
+        {
+            self.private.hide(&loaded.attachments);
+        }
         let (harness, support) = self.harness_and_support(folder, &mut settings)?;
         Ok(Rig {
             setup: settings.setup(),
             harness: harness.into(),
             support: support.map(Into::into),
         })
+    }
+
+    /// In another checkout of the project, more may differ than the harness.
+fn note_what_is_ignored(&self, folder: &Path, harness: &Harness) {
+let files = ignore::Walk::new(folder).flatten().filter(|entry| entry.path().is_file());
+let names = files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
+let is_ignored = |name: &String| {
+let own = self.config.harness.join(name);
+!harness.files().contains_key(name.as_str()) && !self.private.covers(&own) && own.is_file() && fs::read(&own).ok() != fs::read(folder.join(name)).ok()
+};
+let ignored: Vec<_> = names.take(MAX_FILES).filter(is_ignored).collect();
+if !ignored.is_empty() {
+terminal::note(&format!("warning: {} also differs in {}, which is not part of the harness; this project's copy is used", folder.display(), shorten(&ignored.join(", "), 300)));
+}
+}
+
+/// A program finds the files that do not evolve among its support files. The built-in agent needs
+    /// them in its harness, unless that is the whole project, most of which is not meant for it.
+    fn files_to_read(&self) -> Scope {
+        let Config { settings, harness, real_folder, .. } = self.config;
+        match settings.agent_is_built_in() {
+            false => settings.scope.clone(),
+            true if fs::canonicalize(harness).is_ok_and(|harness| harness == *real_folder)
+                && !settings.scope.include.is_empty() =>
+            {
+                Scope { exclude: Vec::new(), ..settings.scope.clone() }
+            }
+            true => Scope::default(),
+        }
     }
 
     /// Tasks, settings and results are never part of a harness, even inside its folder.
@@ -85,7 +122,7 @@ impl<'a> Reader<'a> {
                 false => Problem::new(message, "name a folder that holds a harness"),
             });
         }
-        let (scope, linked) = (settings.scope.matcher()?, settings.agent.linked());
+        let (scope, linked) = (self.files_to_read().matcher()?, settings.agent.linked());
         let is_left_out = |path: &Path| match path.is_dir() {
             true => {
                 self.private.covers(path)
@@ -99,7 +136,9 @@ impl<'a> Reader<'a> {
         let read = || {
             let harness = read_harness(folder, Links::Follow, is_left_out)?;
             settings.agent_files(&harness)?;
-            if let Some(rule) = settings.scope.describe().filter(|_| harness.files().is_empty()) {
+            let evolving = settings.scope.matcher()?;
+            let is_frozen = !harness.files().keys().any(|path| evolving.covers(path.as_str()));
+            if let Some(rule) = settings.scope.describe().filter(|_| is_frozen) {
                 return Err(Problem::new(
                     format!("no file is in scope: one must {rule}"),
                     "correct `include` or `exclude`",
@@ -107,7 +146,9 @@ impl<'a> Reader<'a> {
             }
             private::check_for_keys(&harness, settings).map(|()| harness)
         };
-        read().map_err(|problem| problem.at(folder.display()))
+        let harness = read().map_err(|problem| problem.at(folder.display()))?;
+if folder != self.config.harness { self.note_what_is_ignored(folder, &harness); }
+Ok(harness)
     }
 
     fn harness_place(&self) -> Option<HarnessPlace> {
@@ -149,11 +190,10 @@ impl<'a> Reader<'a> {
         settings: &mut Settings,
     ) -> Result<(Harness, Option<Harness>), Problem> {
         let harness = self.harness(folder)?;
-        let runs_code = settings.agent_files(&harness)?.is_some_and(|files| files.runs_code());
-        if self.is_local {
-            // A patch may add code, which would get these grants.
-            self.private.check_grants(settings, runs_code || !settings.agent.read.is_empty())?;
-        }
+        let rival = self.rival.as_ref().map(|folder| self.harness(folder)).transpose()?;
+        let has_code =
+            |harness| matches!(settings.agent_files(harness), Ok(Some(files)) if files.runs_code());
+        let runs_code = rival.iter().chain([&harness]).any(has_code);
         // A bare prompt needs no other files, so code that a patch adds to it gets none unasked.
         let support = if settings.runner.is_some() || !(runs_code || self.config.has_agent_table) {
             settings.agent = Default::default();

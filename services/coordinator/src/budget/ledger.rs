@@ -8,8 +8,9 @@ use evolve_domain::id::{HarnessId, JobKey, RolloutKey};
 use evolve_domain::message::{Interruption, Reserve};
 use evolve_domain::money::{Usage, Usd};
 use evolve_domain::run::{AccountSpend, Spent};
-use evolve_domain::settings::{Budget, Settings};
+use evolve_domain::settings::{Budget, OPTIMIZER, PROPOSER_COMMAND, Settings};
 use evolve_store::Books;
+use serde::{Deserialize, Serialize};
 
 use super::pace::Pace;
 use super::quota::Quota;
@@ -18,6 +19,14 @@ use crate::final_test::TestSize;
 
 /// The most of each cap that is kept for the final test, unless the smallest test needs more.
 const TEST_SHARE: f64 = 0.25;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Means {
+    /// `None` while no cap can be put in rollouts.
+    pub rollouts: Option<u64>,
+    /// What a proposal costs, if both are priced.
+    pub rollouts_a_proposal: Option<f64>,
+}
 
 pub struct Ledger {
     budget: Budget,
@@ -161,6 +170,35 @@ impl Ledger {
                 && (proposals == 0
                     || self.proposals.taken() + proposals <= self.budget.proposal_cap())
                 && self.usd_limit().is_none_or(|limit| self.usd() + likely <= limit)
+    }
+
+    pub fn means(&self) -> Means {
+        let rollout = self.prices.rollout(&self.costs, None).unwrap_or_default().nanos();
+        let by_usd =
+            self.usd_limit().and_then(|limit| (limit - self.usd()).nanos().checked_div(rollout));
+        let by_count =
+            self.rollout_limit().map(|limit| limit.saturating_sub(self.rollouts.taken()));
+        let by_time = self
+            .time_left()
+            .zip(self.pace.seconds_a_rollout())
+            .map(|(left, each)| (left.as_secs_f64() / each) as u64);
+        let proposing: Usd = [OPTIMIZER, PROPOSER_COMMAND]
+            .iter()
+            .filter_map(|name| Some(self.accounts.get(*name)?.usd))
+            .sum();
+        let proposal = proposing
+            .scaled(1.0 / self.proposals.taken().max(1) as f64)
+            .max(self.prices.declared_proposal);
+        Means {
+            rollouts: by_usd
+                .map(i64::unsigned_abs)
+                .into_iter()
+                .chain(by_count)
+                .chain(by_time)
+                .min(),
+            rollouts_a_proposal: (rollout > 0 && proposal > Usd::ZERO)
+                .then(|| proposal.nanos() as f64 / rollout as f64),
+        }
     }
 
     /// How many pairs of rollouts, one of each harness, what is left can be trusted to pay for.

@@ -8,6 +8,6 @@ mod quota;
 mod slots;
 
 pub use self::cashier::Cashier;
-pub use self::ledger::Ledger;
+pub use self::ledger::{Ledger, Means};
 pub use self::prices::{Costs, Prices};
 pub use self::slots::Slots;

@@ -34,16 +34,25 @@ pub async fn conclude(
     if let Some(test) = earlier.iter().rfind(|test| test.plan.finalist == finalist) {
         return Ok(settle_on(session, stop, test.result.clone(), earlier));
     }
+    if session.splits.test.is_empty() {
+        return Ok(State::Finished { stop, test: None });
+    }
     let pairs = session.cashier.ledger().pairs_left([original, finalist]);
-    let opening = session.opening.lock().await;
-    let Some(pool) = pool(session).await? else { return Ok(State::Finished { stop, test: None }) };
-    let plan = match pool.plan(finalist, pairs, stop) {
-        Some(plan) => plan,
-        None if earlier.is_empty() => return Err(Interruption::OverBudget),
-        None => {
-            return Ok(stand_by(session, earlier, "what is left of the budget cannot pay for one"));
-        }
-    };
+    let opened = open(session, |pool| pool.plan(finalist, pairs, stop), earlier);
+    match session.store.while_opening(session.run(), opened).await?? {
+        Some(plan) => finish(session, &plan, earlier).await,
+        None if earlier.is_empty() => Err(Interruption::OverBudget),
+        None => Ok(stand_by(session, earlier, "what is left of the budget cannot pay for one")),
+    }
+}
+
+/// Freezes a plan and counts its opening, if there is one.
+async fn open(
+    session: &Session,
+    plan: impl FnOnce(TestPool) -> Option<TestPlan>,
+    earlier: &[FinalTest],
+) -> Result<Option<TestPlan>, Interruption> {
+    let Some(plan) = pool(session).await?.and_then(plan) else { return Ok(None) };
     for result in earlier.iter().filter_map(|test| test.result.as_ref()) {
         let (before, after) =
             (100.0 * result.conclusion.baseline, 100.0 * result.conclusion.evolved);
@@ -58,8 +67,7 @@ pub async fn conclude(
     // A resumed test does not replay the search, so what that found is saved first.
     session.store.save_status(&session.lease, &session.status()).await?;
     session.store.open_test(&session.lease, earlier.len(), &plan).await?;
-    drop(opening);
-    finish(session, &plan, earlier).await
+    Ok(Some(plan))
 }
 
 /// Runs a frozen plan to its end. There is no partial verdict.

@@ -9,6 +9,7 @@ use evolve_domain::run::{TestPlan, TestResult};
 use evolve_domain::score::mean;
 use evolve_domain::verdict::UnitScores;
 
+use crate::search::futility;
 use crate::session::Session;
 
 /// The original against the plan's finalist. `number` counts the run's earlier comparisons.
@@ -33,6 +34,9 @@ pub async fn compare(
         }
     }
     let outcomes = session.rollouts(&rollouts, 0).await?;
+    if futility::are_mute(&outcomes) {
+        return Err(session.void_mute(&outcomes).await?.into());
+    }
 
     let mut units: BTreeMap<UnitId, [Vec<&Outcome>; 2]> = BTreeMap::new();
     for (rollout, outcome) in rollouts.iter().zip(&outcomes) {
@@ -52,7 +56,7 @@ pub async fn compare(
     Ok(TestResult {
         tasks: plan.tasks.len(),
         repeats: plan.repeats,
-        test_reused: plan.opening > 1,
+        test_reused: plan.opening > 1, unanswered: [0, 1].map(|side| units.values().flat_map(|sides| &sides[side]).filter(|outcome| futility::is_mute(outcome)).count()),
         conclusion,
     })
 }

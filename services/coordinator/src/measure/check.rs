@@ -9,13 +9,13 @@ use evolve_domain::message::Interruption;
 use evolve_domain::money::Usd;
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::{Spent, Stop};
-use evolve_domain::settings::{AGENT, RUNNER_COMMAND, SCORER_COMMAND};
+use evolve_domain::settings::{AGENT, Network, RUNNER_COMMAND, SCORER_COMMAND};
 use evolve_domain::trajectory::Trajectory;
 use futures::FutureExt;
 
 use super::decoy;
 use crate::final_test;
-use crate::search::{self, Proposed, Run, futility};
+use crate::search::{self, OnRejection, Proposed, Run, futility};
 use crate::session::Session;
 
 /// An agent that answers none of so many tasks is broken.
@@ -36,6 +36,7 @@ pub async fn check(
         .log(format!("The agent and the scorer work. {}", session.example(first.rollout).await?));
     let first = session.store.trajectory(first.rollout).await?.trajectory;
     if let Some(decoy) = decoy {
+let has_network = session.settings.runner.is_some() || session.settings.agent.network != Network::Any(false);
         let (original, with_decoy) = (
             session.store.harness(session.original()).await?,
             rerun(session, decoy, task, 1).await?,
@@ -45,7 +46,7 @@ pub async fn check(
             None => Arc::default(),
         };
         session.log(
-            decoy::judge(&first, &with_decoy, &original, &support, &session.tasks[&task])?
+            decoy::judge(&first, &with_decoy, &original, &support, &session.tasks[&task], has_network)?
                 .to_owned(),
         );
     }
@@ -135,7 +136,7 @@ async fn try_each_stage(run: &Run) -> Result<Stop, Stop> {
         let diagnosed = run.diagnose(&run.evaluate(run.original(), task, 0).await?, 0).await?;
         let Some(cluster) = diagnosed.clusters.first() else { continue };
         run.log(format!("A failure was diagnosed: {}", cluster.cause));
-        match run.propose(run.original(), &diagnosed).await? {
+        match run.propose(run.original(), &diagnosed, OnRejection::MoveOn).await? {
             Proposed::Candidate(candidate) => {
                 run.log(format!("The proposer and the quality gate work: {}", candidate.summary))
             }

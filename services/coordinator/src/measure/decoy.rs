@@ -14,8 +14,7 @@ pub fn judge(
     with_decoy: &Trajectory,
     original: &Harness,
     support: &Harness,
-    task: &Task,
-) -> Result<&'static str, Problem> {
+    task: &Task, has_network: bool) -> Result<&'static str, Problem> {
     let hint = "have the agent read its harness by a relative path, from the folder that it starts in; \
         look for an installed copy, a full path, or a `read` or `link` that leads to the original";
     let sent = prompt(with_decoy);
@@ -37,7 +36,7 @@ pub fn judge(
         );
         return Err(Problem::new(message, hint));
     }
-    if with_original.actions().next().is_none() {
+    if has_network && with_original.actions().next().is_none() {
         return Ok(
             "The agent's calls are not recorded, so it cannot be seen whether it reads the candidate harness",
         );

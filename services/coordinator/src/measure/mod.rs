@@ -66,13 +66,15 @@ async fn plan(
         )
         .into());
     }
-    let mut plan =
-        TestPlan { finalist, tasks, repeats, opening: 1, inputs: Vec::new(), stop: None };
+    let plan = TestPlan { finalist, tasks, repeats, opening: 1, inputs: Vec::new(), stop: None };
     if sample.split != Split::Test {
         return Ok(plan);
     }
 
-    let _turn = session.opening.lock().await;
+    session.store.while_opening(session.run(), open(session, plan)).await?
+}
+
+async fn open(session: &Session, mut plan: TestPlan) -> Result<TestPlan, Interruption> {
     if let Some(frozen) = session.store.final_tests(session.run()).await?.pop() {
         plan = frozen.plan;
     } else {
@@ -103,7 +105,7 @@ async fn evaluate(
         .flat_map(|repeat| plan.tasks.iter().map(move |&task| rollout(task, repeat)))
         .collect();
     let outcomes = session.rollouts(&rollouts, 0).await?;
-    if outcomes.iter().all(futility::is_mute) {
+    if futility::are_mute(&outcomes) {
         return Err(session.void_mute(&outcomes).await?.into());
     }
 

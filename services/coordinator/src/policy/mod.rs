@@ -1,6 +1,7 @@
 //! Search policies. One knows nothing of NATS, SQL or HTTP, and waits on nothing but its [`Run`].
 
 mod paper;
+mod triage;
 
 use evolve_domain::Problem;
 use evolve_domain::run::Stop;
@@ -17,7 +18,10 @@ pub struct Policies(pub Vec<(&'static str, Policy)>);
 
 impl Default for Policies {
     fn default() -> Self {
-        Self(vec![("paper", |run| paper::search(run).boxed())])
+        Self(vec![
+            ("triage", |run| triage::search(run).boxed()),
+            ("paper", |run| paper::search(run).boxed()),
+        ])
     }
 }
 

@@ -6,7 +6,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::search::{Proposed, Run, TrainTask};
+use crate::search::{OnRejection, Proposed, Run, TrainTask};
 
 pub async fn search(run: &Run) -> Result<Stop, Stop> {
     let settings = run.settings();
@@ -56,7 +56,8 @@ async fn run_epoch(
     let mut rejections = 0;
 
     for (index, &batch) in batches.iter().enumerate() {
-        run.reach(format!("epoch {}, batch {} of {}", epoch + 1, index + 1, batches.len()));
+        let run =
+            &run.at(&format!("epoch {}, batch {} of {}", epoch + 1, index + 1, batches.len()));
         let first = index.saturating_sub(settings.recent_batches);
         let this_and_recent: Vec<_> = batches[first..=index].iter().rev().copied().collect();
         let spare = this_and_recent.concat().len() + closing;
@@ -70,7 +71,7 @@ async fn run_epoch(
             }
             continue;
         }
-        let candidate = match run.propose(current, &diagnosed).await? {
+        let candidate = match run.propose(current, &diagnosed, OnRejection::Revise).await? {
             Proposed::Candidate(candidate) => candidate,
             Proposed::Nothing => continue,
             Proposed::Exhausted => return Ok(Some(current)),
@@ -100,7 +101,7 @@ async fn select(
     if pool.len() == 1 {
         return Ok(None);
     }
-    run.reach(format!("epoch {}", epoch + 1));
+    let run = &run.at(&format!("epoch {}", epoch + 1));
     let latest = run.best();
     let best_score = choose(run, epoch, pool).await;
     if best_score.is_err() && start == run.original() {

@@ -1,6 +1,6 @@
 //! Replays the journal into a policy, then carries out what it asks for.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use evolve_domain::Problem;
 use evolve_domain::message::Interruption;
@@ -10,16 +10,28 @@ use futures::FutureExt;
 use tokio::task::JoinSet;
 use tracing::{Instrument, Span};
 
-use super::Run;
 use super::effect::Observation;
 use super::machine::{Asked, Entry, Machine};
+use super::{Run, TrainTask};
 use crate::policy::Policy;
 use crate::session::Session;
 
 pub async fn search(session: &Arc<Session>, policy: Policy) -> Result<Stop, Interruption> {
     let (original, mut inheritance) =
         session.update(|status| (status.original, status.findings.clone()));
-    let start = || Machine::start(policy, |port| Run::new(port, session, original));
+    let train_task = |&id| TrainTask { id, has_answer: session.tasks[&id].expected.is_some() };
+    let train: Vec<_> = session.splits.train.iter().map(train_task).collect();
+    let start = || {
+        Machine::start(policy, |port| {
+            Run::new(
+                port,
+                Arc::clone(&session.settings),
+                original,
+                train.clone(),
+                session.splits.validation.clone(),
+            )
+        })
+    };
     let journal: Vec<Entry> = session.store.journal(session.run()).await?;
     let (mut machine, mut position) = (start(), journal.len());
     if !journal.into_iter().all(|entry| machine.observe(entry)) {
@@ -50,7 +62,7 @@ async fn drive(
     let bug = |what: &str| {
         Problem::new(format!("the search policy {what}"), "this is a bug; please report it")
     };
-    let mut step: Option<(Arc<str>, Span)> = None;
+    let mut traces: Vec<(Weak<str>, Span)> = Vec::new();
     loop {
         // Before its first observation a policy knows less than the status does.
         if position > 0 {
@@ -60,11 +72,7 @@ async fn drive(
             return Ok(stop);
         }
         for Asked { number, request, effect, place } in machine.take_effects() {
-            step.take_if(|(before, _)| *before != place);
-            let start_trace =
-                || session.trace("search step").record("evolve.place", &*place).clone();
-            let trace = (!effect.is_a_reading())
-                .then(|| step.get_or_insert_with(|| (Arc::clone(&place), start_trace())).1.clone());
+            let trace = (!effect.is_a_reading()).then(|| trace_of(&place, &mut traces, session));
             let (session, inheritance) = (Arc::clone(session), Arc::clone(&inheritance));
             in_flight.spawn(
                 async move {
@@ -92,6 +100,19 @@ async fn drive(
             return Err(bug("cannot read a result").into());
         }
     }
+}
+
+/// A trace ends once the policy has left its place.
+fn trace_of(place: &Arc<str>, open: &mut Vec<(Weak<str>, Span)>, session: &Session) -> Span {
+    open.retain(|(place, _)| place.strong_count() > 0);
+    let own = Arc::downgrade(place);
+    if let Some((_, trace)) = open.iter().find(|(other, _)| other.ptr_eq(&own)) {
+        return trace.clone();
+    }
+    let trace = session.trace("search step");
+    trace.record("evolve.place", &**place);
+    open.push((own, trace.clone()));
+    trace
 }
 
 /// Cuts the journal where the budget first said no, so that a raised one is asked afresh. What was

@@ -19,6 +19,8 @@ pub enum Effect {
         rollouts: u64,
         proposals: u64,
     },
+    /// Another.
+    Means,
     /// Refused unless `spare` more would fit after them.
     Rollouts {
         rollouts: Vec<Rollout>,
@@ -47,7 +49,7 @@ pub enum Observation {
 impl Effect {
     /// Whether it asks no worker for anything.
     pub fn is_a_reading(&self) -> bool {
-        matches!(self, Self::Inheritance | Self::Afford { .. } | Self::Example(_))
+        matches!(self, Self::Inheritance | Self::Means | Self::Afford { .. } | Self::Example(_))
     }
 
     /// `None` if the run is pausing. A policy never sees an outage.
@@ -76,6 +78,7 @@ impl Effect {
                 .affords(rollouts, proposals)
                 .then_some(Value::Null)
                 .ok_or(Interruption::OverBudget),
+            Self::Means => Ok(json!(session.cashier.ledger().means())),
             Self::Rollouts { rollouts, spare } => {
                 Ok(json!(session.rollouts(&rollouts, spare).await?))
             }

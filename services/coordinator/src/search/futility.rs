@@ -27,6 +27,11 @@ pub fn is_mute(outcome: &Outcome) -> bool {
     !outcome.ending.gave_an_answer() && !outcome.has_acted && outcome.score.get() == 0.0
 }
 
+/// Whether so many gave no answer that the fault must lie outside the tasks.
+pub fn are_mute(outcomes: &[Outcome]) -> bool {
+    outcomes.len() >= TELLING_BATCH && outcomes.iter().all(is_mute)
+}
+
 impl Run {
     /// Pauses the run if the agent has never given an answer, right or wrong.
     pub(super) async fn watch_outcomes(&self, outcomes: &[Outcome]) -> Result<(), Stop> {

@@ -12,7 +12,7 @@ const ROUNDING: f64 = 1e-9;
 impl Run {
     /// Describes a guarded metric that fell on `tasks`, and fell again when both sides reran the
     /// tasks that it fell on.
-    pub(super) async fn guard(
+    pub async fn guard(
         &self,
         candidate: &Candidate,
         tasks: &[TrainTask],

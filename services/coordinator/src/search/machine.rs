@@ -37,12 +37,11 @@ pub struct Asked {
 
 /// The policy's side of the machine.
 #[derive(Clone, Default)]
-pub struct Port(Arc<Mutex<Pending>>);
+pub struct Port(Arc<Mutex<Pending>>, Arc<str>);
 
 #[derive(Default)]
 struct Pending {
     asked: u64,
-    place: Arc<str>,
     unstarted: BTreeMap<u64, Asked>,
     waiting: BTreeMap<u64, (Digest, oneshot::Sender<Observation>)>,
     /// A result did not have the type that the policy now expects.
@@ -50,8 +49,12 @@ struct Pending {
 }
 
 impl Port {
-    pub fn move_to(&self, place: &str) {
-        self.0.lock().unwrap().place = place.into();
+    pub fn at(&self, place: &str) -> Self {
+        Self(Arc::clone(&self.0), place.into())
+    }
+
+    pub fn place(&self) -> &str {
+        &self.1
     }
 
     pub async fn perform<T: DeserializeOwned>(&self, effect: Effect) -> Result<T, Stop> {
@@ -60,7 +63,7 @@ impl Port {
             let mut pending = self.0.lock().unwrap();
             let (number, request) = (pending.asked, Digest::of(&effect));
             pending.asked += 1;
-            let place = Arc::clone(&pending.place);
+            let place = Arc::clone(&self.1);
             pending.unstarted.insert(number, Asked { number, request, effect, place });
             pending.waiting.insert(number, (request, answer));
         }

@@ -10,8 +10,12 @@ pub(crate) mod futility;
 mod guards;
 mod machine;
 mod run;
+mod sightings;
+#[cfg(test)]
+mod simulation;
 mod stages;
 
 pub(crate) use self::driver::{forget_refusals, search};
 pub use self::run::{Results, Run, TrainTask};
-pub use self::stages::{Diagnosed, Proposed};
+pub use self::sightings::{Lead, Sighting};
+pub use self::stages::{Diagnosed, OnRejection, Proposed};

@@ -15,7 +15,7 @@ use evolve_domain::task::Split;
 use super::effect::Effect;
 use super::futility::Signs;
 use super::machine::Port;
-use crate::budget::Costs;
+use crate::budget::{Costs, Means};
 use crate::session::Session;
 
 /// Only these can be run by name, diagnosed or shown to a proposer.
@@ -37,14 +37,15 @@ impl Results {
 }
 
 /// Every method that spends ends in `Err(Stop::Budget)` once the search's share is gone.
+#[derive(Clone)]
 pub struct Run {
     pub(super) port: Port,
     pub(super) settings: Arc<Settings>,
     original: HarnessId,
-    train: Vec<TrainTask>,
-    validation: Vec<TaskId>,
+    train: Arc<[TrainTask]>,
+    validation: Arc<[TaskId]>,
     validates_on: Split,
-    notes: Mutex<Notes>,
+    notes: Arc<Mutex<Notes>>,
 }
 
 #[derive(Default)]
@@ -52,28 +53,32 @@ pub(super) struct Notes {
     pub findings: Findings,
     pub proposals: u64,
     pub signs: Signs,
-    place: String,
     stage: String,
     score: Option<String>,
     costs: Costs,
 }
 
 impl Run {
-    pub(super) fn new(port: Port, session: &Session, original: HarnessId) -> Self {
-        let train_task =
-            |&id: &TaskId| TrainTask { id, has_answer: session.tasks[&id].expected.is_some() };
+    pub(super) fn new(
+        port: Port,
+        settings: Arc<Settings>,
+        original: HarnessId,
+        train: Vec<TrainTask>,
+        validation: Vec<TaskId>,
+    ) -> Self {
         // With nothing held out, the train tasks are all that there is to choose by.
-        let splits = &session.splits;
-        let validates_on =
-            if splits.validation.is_empty() { Split::Train } else { Split::Validation };
+        let (validates_on, validation) = match validation.is_empty() {
+            true => (Split::Train, train.iter().map(|task| task.id).collect()),
+            false => (Split::Validation, validation.into()),
+        };
         Self {
             port,
-            settings: Arc::clone(&session.settings),
+            settings,
             original,
-            train: session.splits.train.iter().map(train_task).collect(),
-            validation: splits.get(validates_on).clone(),
+            train: train.into(),
+            validation,
             validates_on,
-            notes: Mutex::default(),
+            notes: Arc::default(),
         }
     }
 
@@ -108,10 +113,9 @@ impl Run {
         self.notes().findings.best = (harness != self.original).then_some(harness);
     }
 
-    /// Says where the search is, such as "epoch 2, batch 3 of 5".
-    pub fn reach(&self, place: String) {
-        self.port.move_to(&place);
-        self.notes().place = place;
+    /// The same run, for one step of the search such as "epoch 2, batch 3 of 5". Each has its own trace.
+    pub fn at(&self, place: &str) -> Self {
+        Self { port: self.port.at(place), ..self.clone() }
     }
 
     pub fn log(&self, line: String) {
@@ -129,6 +133,20 @@ impl Run {
         made_by
             .filter(|_| harness != self.original)
             .map_or("the original".to_owned(), |index| format!("patch {}", index + 1))
+    }
+
+    /// Whether a second rollout of one harness on one task can differ from the first.
+    pub fn can_repeat(&self) -> bool {
+        !self.settings.agent_is_deterministic()
+    }
+
+    pub fn show_score(&self, score: f64) {
+        self.notes().score = Some(format!("train score {:.0}%", 100.0 * score));
+    }
+
+    /// What the search has left to spend, roughly.
+    pub async fn means(&self) -> Result<Means, Stop> {
+        self.port.perform(Effect::Means).await
     }
 
     /// Stops the search unless the budget is likely to cover this much more.
@@ -155,7 +173,7 @@ impl Run {
     ) -> Result<Results, Stop> {
         let ids: Vec<_> = tasks.iter().map(|task| task.id).collect();
         let outcomes = self.search_rollouts(&[harness], &ids, repeat).await?;
-        self.notes().score = Some(format!("train score {:.0}%", 100.0 * mean_score(&outcomes)));
+        self.show_score(mean_score(&outcomes));
         Ok(Results { outcomes: tasks.iter().copied().zip(outcomes).collect() })
     }
 
@@ -179,16 +197,16 @@ impl Run {
         tasks: &[TaskId],
         repeat: u32,
     ) -> Result<Vec<Outcome>, Stop> {
-        let repeat = if self.settings.agent_is_deterministic() { 0 } else { repeat };
-        let of = |&harness| {
-            tasks.iter().map(move |&task| Rollout {
-                harness,
-                task,
-                purpose: Purpose::Search,
-                repeat,
-            })
-        };
-        let rollouts: Vec<_> = harnesses.iter().flat_map(of).collect();
+        let of = |&harness| tasks.iter().map(move |&task| self.rollout(harness, task, repeat));
+        self.outcomes(harnesses.iter().flat_map(of).collect()).await
+    }
+
+    pub(super) fn rollout(&self, harness: HarnessId, task: TaskId, repeat: u32) -> Rollout {
+        let repeat = if self.can_repeat() { repeat } else { 0 };
+        Rollout { harness, task, purpose: Purpose::Search, repeat }
+    }
+
+    pub(super) async fn outcomes(&self, rollouts: Vec<Rollout>) -> Result<Vec<Outcome>, Stop> {
         let outcomes: Vec<Outcome> =
             self.port.perform(Effect::Rollouts { rollouts: rollouts.clone(), spare: 0 }).await?;
         for (rollout, outcome) in rollouts.iter().zip(&outcomes) {
@@ -209,11 +227,9 @@ impl Run {
     }
 
     pub(super) fn begin(&self, stage: &str) {
-        let mut notes = self.notes();
-        notes.stage = if notes.place.is_empty() {
-            stage.to_owned()
-        } else {
-            format!("{}: {stage}", notes.place)
+        self.notes().stage = match self.port.place() {
+            "" => stage.to_owned(),
+            place => format!("{place}: {stage}"),
         };
     }
 

@@ -21,7 +21,16 @@ use super::{Results, Run, TrainTask};
 pub struct Diagnosed {
     /// The heaviest first.
     pub clusters: Vec<Cluster>,
-    passes: Vec<RolloutKey>,
+    pub(super) passes: Vec<RolloutKey>,
+}
+
+/// What follows when the quality gate would reject a patch.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnRejection {
+    /// It goes back to the proposer, as often as the settings allow.
+    Revise,
+    /// It is dropped, but first loses any lines that leak. So is one that was tried on another parent.
+    MoveOn,
 }
 
 pub enum Proposed {
@@ -56,7 +65,11 @@ impl Run {
 
     /// The original harness's first correct and genuine run of a task whose answer it is told. It
     /// is made when a diagnosis first needs it, and comes from the store after that.
-    async fn reference(&self, task: TrainTask, spare: u64) -> Result<Option<RolloutKey>, Stop> {
+    pub(super) async fn reference(
+        &self,
+        task: TrainTask,
+        spare: u64,
+    ) -> Result<Option<RolloutKey>, Stop> {
         let most = if self.settings.agent_is_deterministic() { 1 } else { u32::MAX };
         // Mechanisms go by symptoms alone, so nobody would read it.
         let has_a_reader = self.settings.proposer() != Proposer::Mechanisms;
@@ -89,11 +102,17 @@ impl Run {
         Ok(None)
     }
 
-    /// One patch for the clusters, sent back from the quality gate as often as the settings allow.
-    pub async fn propose(&self, parent: HarnessId, batch: &Diagnosed) -> Result<Proposed, Stop> {
+    /// One patch for the clusters.
+    pub async fn propose(
+        &self,
+        parent: HarnessId,
+        batch: &Diagnosed,
+        on_rejection: OnRejection,
+    ) -> Result<Proposed, Stop> {
         let Diagnosed { clusters, passes } = batch;
         let mut revise: Option<Attempt> = None;
-        for _ in 0..=self.settings().revisions {
+        let moves_on = on_rejection == OnRejection::MoveOn;
+        for _ in 0..=if moves_on { 0 } else { self.settings().revisions } {
             self.begin(if revise.is_some() { "revising" } else { "proposing" });
             let job = {
                 let mut notes = self.notes();
@@ -113,6 +132,7 @@ impl Run {
                     passes: passes.clone(),
                     history,
                     revise,
+                    trims_leaks: moves_on,
                 }
             };
             let candidate = match self.port.perform(Effect::Propose(Blob(job.encode()))).await? {
@@ -124,7 +144,7 @@ impl Run {
                 }
             };
             self.watch_proposal(true)?;
-            let decision = self.check_quality(&candidate, clusters).await?;
+            let decision = self.check_quality(&candidate, clusters, moves_on).await?;
             if decision.accepted {
                 return Ok(Proposed::Candidate(candidate));
             }
@@ -137,17 +157,27 @@ impl Run {
         &self,
         candidate: &Candidate,
         clusters: &[Cluster],
+        moves_on: bool,
     ) -> Result<Decision, Stop> {
-        let was_tried = self
-            .notes()
-            .findings
-            .attempts
-            .iter()
-            .any(|past| past.candidate.harness == candidate.harness);
-        if was_tried || candidate.harness == self.original() {
+        // The few known remedies build on each other, so each gets a try on every parent.
+        let heeds_gist = self.settings.proposer() != Proposer::Mechanisms;
+        // Where a later patch can be found to do harm, the way back must stay open.
+        let is_repeated = |past: &Attempt| match moves_on {
+            false => past.candidate.harness == candidate.harness,
+            true if past.decision.accepted => false,
+            true => {
+                past.candidate.harness == candidate.harness
+                    || heeds_gist
+                        && past.candidate.gist == candidate.gist
+                        && past.decision.gate == Gate::Performance
+            }
+        };
+        if self.notes().findings.attempts.iter().any(is_repeated)
+            || !moves_on && candidate.harness == self.original()
+        {
             return Ok(Decision::reject(
                 Gate::Quality,
-                "this very harness has been tried: make another change",
+                "this very change has been tried: make another",
             ));
         }
         self.begin("quality gate");
@@ -156,13 +186,8 @@ impl Run {
             .flat_map(|cluster| &cluster.members)
             .map(|member| member.failure.rollout);
         let (original, parent) = (self.original(), candidate.parents[0]);
-        let fault: Option<Problem> =
-            self.port.perform(Effect::FindFault { parent, candidate: candidate.harness }).await?;
-        if let Some(Problem { message, hint }) = fault {
-            return Ok(Decision::reject(
-                Gate::Quality,
-                format!("the harness does not load: {message}; {hint}"),
-            ));
+        if let Some(rejection) = self.find_fault(candidate).await? {
+            return Ok(rejection);
         }
         self.ask(CheckQuality {
             original,
@@ -171,6 +196,14 @@ impl Run {
             shown: shown.collect(),
         })
         .await
+    }
+
+    pub(super) async fn find_fault(&self, candidate: &Candidate) -> Result<Option<Decision>, Stop> {
+        let load = Effect::FindFault { parent: candidate.parents[0], candidate: candidate.harness };
+        let fault: Option<Problem> = self.port.perform(load).await?;
+        Ok(fault.map(|Problem { message, hint }| {
+            Decision::reject(Gate::Quality, format!("the harness does not load: {message}; {hint}"))
+        }))
     }
 
     /// The performance gate, on the batch that the patch was made for and then on earlier ones.
@@ -205,7 +238,7 @@ impl Run {
         }
     }
 
-    fn record(&self, candidate: Candidate, decision: Decision) -> Attempt {
+    pub(super) fn record(&self, candidate: Candidate, decision: Decision) -> Attempt {
         let number = self.notes().findings.attempts.len() + 1;
         let fate = if decision.accepted { "accepted" } else { "rejected" };
         self.log(format!("Patch {number} {fate}: {} ({})", candidate.summary, decision.reason));

@@ -36,6 +36,9 @@ impl Session {
 
     async fn reply(&self, JobCall { job, token, request }: JobCall) -> Bytes {
         match request {
+            Request::Hold(hold) if hold.is_renewal && self.is_early(job, token) => {
+                message::encode(&Ok::<_, Interruption>(true))
+            }
             Request::Hold(hold) => message::encode(&self.renew(job, token, hold.worker)),
             Request::Reserve(call) => message::encode(&self.reserve(job, token, &call).await),
             // A cost is worth knowing even from a worker that has lost its job.
@@ -60,6 +63,12 @@ impl Session {
         }
     }
 
+    /// Whether the job comes from before a takeover, and has not been asked for again yet.
+    fn is_early(&self, key: JobKey, token: Token) -> bool {
+        let is_open = self.dispatch.debts.with(key, |job| job.is_open) == Some(true);
+        !is_open && !self.is_halted() && self.heirs.note(key, token)
+    }
+
     /// Says whether the job is still wanted.
     fn renew(&self, key: JobKey, token: Token, worker: String) -> Result<bool, Interruption> {
         let held = self.hold(key, token).and_then(|()| {
@@ -73,7 +82,7 @@ impl Session {
     fn hold(&self, key: JobKey, token: Token) -> Result<(), Interruption> {
         if !self.is_halted() {
             self.dispatch.debts.with(key, |job| {
-                if job.holder.is_none() {
+                if job.is_open && job.holder.is_none() {
                     (job.holder, job.place) = (Some(Holder::new(token)), None);
                 }
             });
@@ -102,6 +111,10 @@ impl Session {
         token: Token,
         call: &Reserve,
     ) -> Result<bool, Interruption> {
+        if self.is_early(job, token) {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            return Ok(false);
+        }
         self.hold(job, token)?;
         // A pause lets a job of several calls finish, or those that it has made would be lost.
         let has_paid =
@@ -152,7 +165,9 @@ impl Session {
     }
 
     async fn write_blob(&self, job: JobKey, token: Token, blob: &Blob) -> Result<(), Interruption> {
-        self.hold(job, token)?;
+        if !self.is_early(job, token) {
+            self.hold(job, token)?;
+        }
         Ok(self.store.put_parcel_blob(self.run(), blob).await?)
     }
 }

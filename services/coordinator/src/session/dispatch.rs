@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Notify, Semaphore};
 
 use super::Session;
-use super::owed::{Debts, TICKS_UNTIL_REISSUE};
+use super::owed::{Debts, Holder, Owed, TICKS_UNTIL_REISSUE};
 
 /// Silence is counted in ticks, not by the clock, so a process that was suspended blames no worker.
 const TICK: Duration = Duration::from_secs(1);
@@ -166,9 +166,16 @@ impl Session {
         };
         let waiting = Counted::job_waiting(order.role);
         let place = Arc::clone(&self.dispatch.places[&order.role]).acquire_owned().await;
-        self.dispatch.debts.with(order.key, |owed| owed.place = place.ok().zip(Some(waiting)));
-        // Until now a stale copy of the job could not be taken, so stored work is never redone.
-        self.release(order.key);
+        let open = |owed: &mut Owed| {
+            owed.is_open = true;
+            owed.holder = self
+                .heirs
+                .take(order.key)
+                .map(|token| Holder { has_paid: true, ..Holder::new(token) });
+            owed.place = place.ok().zip(Some(waiting)).filter(|_| owed.holder.is_none());
+        };
+        // The copy that is queued for a job with an heir finds it taken.
+        self.dispatch.debts.with(order.key, open);
 
         let (mut patience, mut losses, mut alone) = (TICKS_UNTIL_REISSUE, Vec::new(), None);
         while losses.len() < LOSSES_UNTIL_SET_ASIDE {

@@ -39,7 +39,7 @@ impl Session {
         let task = &self.tasks[&stored.rollout.task];
         let expected =
             task.answer().map(|answer| format!("\n[expected]\n{}", shorten(&answer, 200)));
-        let transcript = stored.trajectory.without_instructions().transcript(1_200, None);
+        let transcript = stored.trajectory.without_instructions().transcript(3_200, None);
         Ok(format!("{}:\n{transcript}{}", task.place, expected.unwrap_or_default()))
     }
 
@@ -48,7 +48,7 @@ impl Session {
     pub async fn void_mute(&self, outcomes: &[Outcome]) -> Result<Problem, Interruption> {
         let keys: Vec<_> = outcomes.iter().map(|outcome| outcome.rollout).collect();
         let example = self.example(keys[0]).await?;
-        self.store.forget_rollouts(&keys).await?;
+        self.store.forget_rollouts(self.run(), &keys).await?;
         let what = format!(
             "none of the first {} rollouts gave an answer; one of them is {example}",
             keys.len()

@@ -3,6 +3,7 @@
 mod calls;
 mod dispatch;
 mod faults;
+mod heirs;
 mod owed;
 mod ownership;
 mod rollouts;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use self::dispatch::Dispatch;
+use self::heirs::Heirs;
 use crate::budget::{Cashier, Ledger, Slots};
 
 /// What all of a coordinator's sessions share.
@@ -32,8 +34,6 @@ pub struct Services {
     pub store: Store,
     pub bus: Arc<dyn Bus>,
     pub slots: Arc<Slots>,
-    /// Held from counting a test's openings until they are stored, so that two runs share none.
-    pub opening: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub struct Session {
@@ -43,9 +43,10 @@ pub struct Session {
     pub splits: Splits<Vec<TaskId>>,
     pub tasks: HashMap<TaskId, Task>,
     pub cashier: Cashier,
-    pub opening: Arc<tokio::sync::Mutex<()>>,
+
     bus: Arc<dyn Bus>,
     dispatch: Dispatch,
+    heirs: Heirs,
     /// The blobs that make up each harness that workers have lately asked for.
     blobs_of: Cache<HarnessId, Arc<HashSet<BlobId>>>,
     status: Mutex<Status>,
@@ -58,19 +59,32 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(services: Services, lease: Lease, status: Status) -> Result<Self, Problem> {
-        let Services { store, bus, slots, opening } = services;
+    pub async fn open(
+        services: Services,
+        lease: Lease,
+        status: Status,
+        is_takeover: bool,
+    ) -> Result<Self, Problem> {
+        let Services { store, bus, slots } = services;
         let settings = store.settings(status.settings).await?;
         let (mut splits, mut tasks) = (Splits::<Vec<_>>::default(), HashMap::new());
-        for split in Split::ALL {
-            for task in store.tasks(&lease.run, split, usize::MAX).await? {
-                splits.get_mut(split).push(task.id);
-                tasks.insert(task.id, task);
+        let load = async {
+            for split in Split::ALL {
+                for task in store.tasks(&lease.run, split, usize::MAX).await? {
+                    splits.get_mut(split).push(task.id);
+                    tasks.insert(task.id, task);
+                }
             }
-            // A large run can take longer to load than a lease lasts.
-            store.save_status(&lease, &status).await?;
-        }
-        let mut books = store.books(&lease.run).await?;
+            store.books(&lease.run).await
+        };
+        // A large run can take longer to load than a lease lasts.
+        let renew = async {
+            loop {
+                tokio::time::sleep(Lease::TERM / 6).await;
+                store.save_status(&lease, &status).await?;
+            }
+        };
+        let mut books = tokio::select! { books = load => books, lost = renew => lost }?;
         let unsettled = std::mem::take(&mut books.unsettled);
         let ledger = Ledger::new(&settings, books, &status.spent);
         Ok(Self {
@@ -83,6 +97,7 @@ impl Session {
                 unsettled,
             ),
             dispatch: Dispatch::new(&settings),
+            heirs: Heirs::new(is_takeover),
             blobs_of: Cache::new(32),
             status: Mutex::new(Status { progress: Progress::default(), ..status }),
             lease_renewed: Mutex::new(Instant::now()),
@@ -96,7 +111,6 @@ impl Session {
             splits,
             tasks,
             bus,
-            opening,
         })
     }
 

@@ -22,6 +22,8 @@ pub struct Owed {
     pub harness: Option<HarnessId>,
     pub parcel: Vec<BlobId>,
     pub holder: Option<Holder>,
+    /// Not until the store has been looked in, so that stored work is never redone.
+    pub is_open: bool,
     /// Its share of the role's queue, until a worker takes it.
     pub place: Option<(OwnedSemaphorePermit, Counted)>,
     /// Since the job was last heard of.
@@ -45,8 +47,7 @@ impl Holder {
 }
 
 impl Debts {
-    /// Enters a job, after any other caller's debt under the same key. No worker can take it until
-    /// its first holder, which is nobody, is released.
+    /// Enters a job, after any other caller's debt under the same key.
     pub async fn enter(
         &self,
         key: JobKey,
@@ -62,7 +63,8 @@ impl Debts {
                         role,
                         harness,
                         parcel: parcel.to_vec(),
-                        holder: Some(Holder::new(Token::random())),
+                        holder: None,
+                        is_open: false,
                         place: None,
                         silent_ticks: 0,
                         news: Arc::default(),
@@ -90,7 +92,7 @@ impl Debts {
         let owed = self.0.lock().unwrap();
         Role::ALL.into_iter().find(|role| {
             let jobs = || owed.values().filter(|job| job.role == *role);
-            jobs().all(|job| job.holder.as_ref().is_none_or(|holder| holder.worker.is_empty()))
+            jobs().all(|job| job.holder.is_none())
                 && jobs().any(|job| job.silent_ticks >= TICKS_UNTIL_REISSUE)
         })
     }

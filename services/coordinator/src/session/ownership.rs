@@ -22,7 +22,7 @@ impl Session {
             self.heed_wish().await?;
             let answer_calls = self.listen().await?;
             tokio::select! {
-                state = AssertUnwindSafe(self.reach_verdict(policy)).catch_unwind() => state.unwrap_or_else(|_| {
+                state = AssertUnwindSafe(self.heirs.gather().then(|()| self.reach_verdict(policy))).catch_unwind() => state.unwrap_or_else(|_| {
                     Err(Problem::new("the coordinator panicked", "this is a bug; please report it").into())
                 }),
                 () = answer_calls => Err(Interruption::Cancelled),
@@ -33,7 +33,13 @@ impl Session {
             never = self.keep_lease() => never,
         };
         let state = ended.unwrap_or_else(|interruption| self.state_after(interruption));
-        let last = Status { state, progress: Progress::default(), ..self.status() };
+        let waiting =
+            (state == State::Running).then(|| "for a coordinator that can reach NATS".to_owned());
+        let last = Status {
+            state,
+            progress: Progress { waiting, ..Progress::default() },
+            ..self.status()
+        };
         let run = self.run();
         match &last.state {
             State::Running => tracing::info!(%run, "handed over"),
@@ -82,8 +88,15 @@ impl Session {
     }
 
     async fn keep_lease<Never>(&self) -> Never {
+        /// By then it may be this coordinator alone that NATS is lost to, and another could go on.
+        const SECONDS_WITHOUT_A_BUS: u32 = 15;
+        let mut seconds_cut_off = 0;
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
+            seconds_cut_off = if self.bus.is_connected() { 0 } else { seconds_cut_off + 1 };
+            if seconds_cut_off >= SECONDS_WITHOUT_A_BUS {
+                self.hand_over();
+            }
             let renewed = async {
                 self.store.save_status(&self.lease, &self.status()).await?;
                 *self.lease_renewed.lock().unwrap() = Instant::now();

@@ -90,13 +90,17 @@ impl Session {
             self.cashier.ledger().rollouts.close(key, executed.is_ok());
             state = executed?;
         }
-        let Scored { score, ending, has_acted, usd, payer } = match state {
+        let Scored { mut score, ending, has_acted, usd, payer } = match state {
             RolloutState::Scored(scored) => scored,
             _ => self.score(key, &self.tasks[&rollout.task].place).await?,
         };
         // A worker may have finished it for an earlier coordinator, after the books were read.
         self.cashier.ledger().rollouts.close(key, payer == *self.run());
         self.update(|status| status.progress.jobs.0 += 1);
+        // What never reached an answer may not have been measured.
+        for name in self.settings.scorer.guard.iter().filter(|_| !ending.gave_an_answer()) {
+            score.metrics.entry(name.clone()).or_insert(0.0);
+        }
         self.settings
             .scorer
             .check_guards(&score.metrics)

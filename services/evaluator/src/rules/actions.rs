@@ -32,6 +32,9 @@ pub fn score(
     scorer: &ScorerSettings,
 ) -> Result<Score, Problem> {
     let wanted = read(task.answer().unwrap_or_default().trim())?;
+    if wanted.is_empty() && !trajectory.ending.gave_an_answer() {
+        return Ok(Score::fail(trajectory.ending.describe()));
+    }
     let made: Vec<(&str, Value)> = trajectory
         .tool_calls()
         .map(|(name, arguments)| (name, serde_json::from_str(arguments).unwrap_or_default()))
@@ -177,6 +180,14 @@ mod tests {
             let score = score(&task, &trajectory, &parse_toml("scorer", keys).unwrap()).unwrap();
             assert_eq!(score.value.get(), wanted_score, "{calls} for {expected} with {keys}");
         }
+        let task = Task::new(String::new(), Input::from_text("q"), Some("[]".into()), Map::new());
+        let crash = Trajectory::new(
+            Vec::new(),
+            String::new(),
+            evolve_domain::trajectory::Ending::Crashed,
+            None,
+        );
+        assert_eq!(score(&task, &crash, &ScorerSettings::default()).unwrap().value.get(), 0.0);
         assert!(read(r#"[{"tool": "find"}]"#).is_err());
     }
 }

@@ -2,13 +2,15 @@
 
 use std::time::Instant;
 
-use evolve_domain::harness::File;
+use evolve_domain::Problem;
+use evolve_domain::message::Interruption;
 use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::text::shorten;
 use evolve_domain::trajectory::{Actor, ChangedFiles, Ending, ModelCall, Step, Trajectory};
 use evolve_sandbox::{Secret, redact};
 
 use super::Halt;
+use crate::secrets;
 
 const LONGEST_NOTE_BYTES: usize = 8_000;
 const MOST_MIB: usize = 48;
@@ -19,11 +21,20 @@ pub struct Log {
     steps: Vec<Step>,
     bytes: usize,
     secrets: Vec<Secret>,
+    performed: Vec<(String, String)>,
+    has_intervened: bool,
 }
 
 impl Log {
     pub fn new(secrets: Vec<Secret>) -> Self {
-        Self { start: Instant::now(), steps: Vec::new(), bytes: 0, secrets }
+        Self {
+            start: Instant::now(),
+            steps: Vec::new(),
+            bytes: 0,
+            secrets,
+            performed: Vec::new(),
+            has_intervened: false,
+        }
     }
 
     pub fn now_ms(&self) -> u64 {
@@ -36,7 +47,6 @@ impl Log {
 
     /// A step that ends now.
     pub fn add(&mut self, actor: Actor, message: Message, start_ms: u64, call: Option<ModelCall>) {
-        let message = self.without_secrets(message);
         self.bytes += message.parts.iter().map(size).sum::<usize>();
         self.steps.push(Step { actor, message, start_ms, end_ms: self.now_ms(), call });
     }
@@ -50,9 +60,8 @@ impl Log {
     /// Adds those of a script's messages that no step has yet.
     pub fn add_new(&mut self, messages: &[Message]) {
         for message in messages {
-            let message = self.without_secrets(message.clone());
-            if !self.steps.iter().any(|step| step.message == message) {
-                self.add(Actor::Harness, message, self.now_ms(), None);
+            if !self.steps.iter().any(|step| step.message == *message) {
+                self.add(Actor::Harness, message.clone(), self.now_ms(), None);
             }
         }
     }
@@ -72,36 +81,33 @@ impl Log {
 
     pub fn close(
         self,
-        output: &str,
+        output: String,
         ending: Ending,
         error: Option<String>,
-        mut changed_files: ChangedFiles,
+        changed_files: ChangedFiles,
     ) -> Trajectory {
-        for file in changed_files.kept.values_mut().flatten() {
-            if let Some(text) = file.text() {
-                *file = File { bytes: redact(text, &self.secrets).into(), mode: file.mode };
-            }
-        }
         let error = error.map(|error| self.excerpt(&error, LONGEST_NOTE_BYTES));
-        let output = redact(output, &self.secrets);
-        Trajectory { changed_files, ..Trajectory::new(self.steps, output, ending, error) }
+        let (performed, plain) = (
+            self.has_intervened.then_some(self.performed),
+            Trajectory::new(self.steps, output, ending, error),
+        );
+        secrets::without(&self.secrets, Trajectory { changed_files, performed, ..plain })
     }
 
-    fn without_secrets(&self, mut message: Message) -> Message {
-        if !self.secrets.is_empty() {
-            for text in message.parts.iter_mut().flat_map(texts) {
-                *text = redact(text, &self.secrets);
+    /// A call of the model's, with the arguments that it was carried out with, if it was.
+    pub fn count_call(&mut self, name: &str, arguments: Option<String>, has_intervened: bool) {
+        self.performed.extend(arguments.map(|arguments| (name.to_owned(), arguments)));
+        self.has_intervened |= has_intervened;
+    }
+
+    /// An outage's cause is stored too.
+    pub fn without_secrets(&self, interruption: Interruption) -> Interruption {
+        match interruption {
+            Interruption::Outage(problem) => {
+                Problem::new(redact(&problem.message, &self.secrets), problem.hint).into()
             }
+            other => other,
         }
-        message
-    }
-}
-
-fn texts(part: &mut Part) -> Vec<&mut String> {
-    match part {
-        Part::Text { text } | Part::Image { url: text } => vec![text],
-        Part::ToolResult { id, text } => vec![id, text],
-        Part::ToolCall { id, name, arguments } => vec![id, name, arguments],
     }
 }
 

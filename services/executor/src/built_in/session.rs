@@ -47,8 +47,9 @@ impl<'a> Session<'a> {
         }
         let decided = self.decide().await;
         let changed_files = self.kit.put_away().await;
-        let Ballot { output, outcome } = decided?;
-        Ok(self.log.close(&output, outcome.ending, outcome.error, changed_files))
+        let Ballot { output, outcome } =
+            decided.map_err(|cause| self.log.without_secrets(cause))?;
+        Ok(self.log.close(output, outcome.ending, outcome.error, changed_files))
     }
 
     async fn decide(&mut self) -> Result<Ballot, Interruption> {

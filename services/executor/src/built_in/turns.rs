@@ -55,7 +55,11 @@ impl Session<'_> {
                 Ok(asked) => {
                     let BeforeAction { args, block, result } =
                         self.before_action(name, &asked).await?;
+                    let is_withheld = block.is_some() || result.is_some();
+                    let has_intervened = is_withheld || args.is_some();
                     let arguments = args.unwrap_or(asked);
+                    let done = (!is_withheld).then(|| serde_json::json!(arguments).to_string());
+                    self.log.count_call(name, done, has_intervened);
                     let output = match (block, result) {
                         (Some(why), _) => Output::error(why),
                         (None, Some(result)) => Output::of_value(result),

@@ -9,8 +9,8 @@ use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::message::{Interruption, Propose};
 use evolve_domain::patch;
 use evolve_domain::settings::{AGENT, Settings};
+use evolve_domain::task::Train;
 use evolve_domain::text::{fenced, placeholders, shorten};
-use evolve_store::Train;
 use evolve_worker::Prompt;
 use serde_json::json;
 

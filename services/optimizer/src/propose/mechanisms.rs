@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example, INSTRUCTIONS, RULES};
 use evolve_domain::diagnosis::Symptom;
-use evolve_domain::harness::FilePath;
+use evolve_domain::harness::{FilePath, is_prose};
 use evolve_domain::patch::{self, Edit};
+use evolve_domain::task::Train;
 use evolve_domain::text::NUMBER;
-use evolve_store::Train;
 use serde_json::{Map, Value};
 use toml_edit::DocumentMut;
 
@@ -135,11 +135,7 @@ impl Remedy {
 
 /// Only its prompts can be edited without understanding it, and any of them may be the one.
 fn remedies_for_a_program(brief: &Brief<'_>) -> Vec<(String, Edit)> {
-    let prompts = brief
-        .parent
-        .files()
-        .keys()
-        .filter(|path| [".md", ".txt"].iter().any(|kind| path.as_str().ends_with(kind)));
+    let prompts = brief.parent.files().keys().filter(|path| is_prose(path.as_str()));
     prompts.filter_map(|path| state_format(brief, path.clone())).collect()
 }
 

@@ -4,10 +4,12 @@ mod brief;
 mod command;
 mod mechanisms;
 mod model;
+mod trim;
 
 use evolve_domain::candidate::Candidate;
 use evolve_domain::harness::Harness;
 use evolve_domain::message::{Interruption, Proposal, Propose};
+use evolve_domain::patch;
 use evolve_domain::settings::Proposer;
 use evolve_domain::text::shorten;
 
@@ -40,11 +42,23 @@ pub async fn propose(
         Ok(draft) if draft.harness.id() == job.parent => {
             (Proposal::Unusable("it changed nothing".to_owned()), None)
         }
-        Ok(Draft { harness, summary, fixes }) => {
+        Ok(Draft { mut harness, summary, fixes }) => {
+            if job.trims_leaks {
+                let evidence = brief.evidence(usize::MAX, context).await?;
+                let shown: Vec<_> =
+                    evidence.into_iter().flatten().map(|evidence| evidence.failed.task).collect();
+                harness = trim::without_leaks(&brief.parent, harness, &shown, &brief.train);
+            }
+            let gist = patch::gist(&brief.parent, &harness);
             let summary = summary.split_whitespace().collect::<Vec<_>>().join(" ");
             let summary = shorten(&summary, 300).into_owned();
-            let candidate =
-                Candidate { harness: harness.id(), parents: vec![job.parent], summary, fixes };
+            let candidate = Candidate {
+                harness: harness.id(),
+                parents: vec![job.parent],
+                summary,
+                fixes,
+                gist,
+            };
             (Proposal::Candidate(candidate), Some(harness))
         }
     })

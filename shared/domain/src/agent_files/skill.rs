@@ -103,7 +103,7 @@ impl FrontMatter {
         let mut fences = (0..lines.len()).filter(|&at| lines[at].trim_end() == FENCE);
         let (Some(0), Some(last)) = (fences.next(), fences.next()) else {
             return Err(Problem::new(
-                format!("{path} line 1: it has no front matter"),
+                format!("{path} line 1: it has no front matter, or that is never closed"),
                 "start it with `name:` and `description:` between two lines of `---`",
             ));
         };

@@ -14,6 +14,7 @@ use crate::rollout::Rollout;
 use crate::score::Fraction;
 use crate::settings::Setup;
 use crate::task::{Input, Task};
+use crate::trial::{Step, Trial};
 use crate::verdict::{Conclusion, UnitScores};
 
 /// The services that take jobs. Each has one queue.
@@ -175,13 +176,16 @@ work!(Evaluator, EvaluatorWork {
 
 work!(Optimizer, OptimizerWork {
     Diagnose -> Diagnosis,
+    ReadSymptoms -> Vec<Diagnosis>,
     ClusterFailures -> Vec<Cluster>,
+    Merge -> Option<Merged>,
     Propose -> Proposal,
 });
 
 work!(Gating, GatingWork {
     CheckQuality -> Decision,
     CheckPerformance -> Ruling,
+    Trial -> Step,
     Conclude -> Conclusion,
 });
 
@@ -217,6 +221,27 @@ pub struct Diagnose {
     pub failure: Failure,
 }
 
+/// Diagnoses failures with no model, at no cost.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReadSymptoms {
+    pub rollouts: Vec<RolloutKey>,
+}
+
+/// Makes a candidate's patch to a later harness. There is no result if they conflict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merge {
+    pub original: HarnessId,
+    pub onto: HarnessId,
+    pub candidate: Candidate,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merged {
+    pub candidate: Candidate,
+    /// Whether both changed one file that is not prose, so that each may now work otherwise.
+    pub needs_retrial: bool,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClusterFailures {
     pub diagnoses: Vec<Diagnosis>,
@@ -235,6 +260,8 @@ pub struct Propose {
     pub history: Vec<Attempt>,
     /// The patch to revise, with the quality gate's reason.
     pub revise: Option<Attempt>,
+    /// Whether lines that give away an answer are dropped, to save the rest of the patch.
+    pub trims_leaks: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -183,7 +183,7 @@ impl ModelSettings {
 
     /// Only an endpoint can.
     pub fn can_call_tools(&self) -> bool {
-        self.local.is_none() && self.command.is_none()
+        self.local.is_none() && self.command.is_none() && self.preset.is_none()
     }
 
     pub fn is_priced_by_tokens(&self) -> bool {

@@ -48,7 +48,7 @@ impl Default for SearchSettings {
     fn default() -> Self {
         let fraction = |value: f64| value.try_into().expect("the defaults are from 0 to 1");
         Self {
-            policy: "paper".to_owned(),
+            policy: "triage".to_owned(),
             seed: 0,
             reference_attempts: 5,
             epochs: 20,

@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use evolve_domain::id::TaskId;
-use evolve_domain::task::Task;
-use evolve_domain::text::words;
-use evolve_store::Train;
+use crate::id::TaskId;
+use crate::task::{Task, Train};
+use crate::text::words;
 
 /// So many words in a row are a quotation, and not a common phrase.
 const PHRASE: usize = 8;

@@ -1,0 +1,138 @@
+//! The stages for a policy that goes task by task, and not by batches.
+
+use evolve_domain::candidate::{Candidate, Decision, Gate};
+use evolve_domain::diagnosis::{Diagnosis, Failure};
+use evolve_domain::id::{HarnessId, RolloutKey};
+use evolve_domain::message::{ClusterFailures, Diagnose, Merge, Merged, ReadSymptoms};
+use evolve_domain::run::Stop;
+use evolve_domain::settings::{AGENT, OPTIMIZER, Proposer};
+use evolve_domain::trial::{Step, Trial};
+use futures::future::try_join_all;
+
+use super::{Diagnosed, Run, TrainTask};
+
+/// One rollout of a train task.
+#[derive(Clone)]
+pub struct Sighting {
+    pub rollout: RolloutKey,
+    pub score: f64,
+    /// What can be said of it without a model, if it failed.
+    pub symptom: Option<Diagnosis>,
+}
+
+/// A failure to look into.
+pub struct Lead {
+    pub task: TrainTask,
+    pub symptom: Diagnosis,
+    /// A rollout in which the same task passed, which is a reference for free.
+    pub pass: Option<RolloutKey>,
+}
+
+impl Run {
+    /// Runs each task under its own repeat number.
+    pub async fn sight(
+        &self,
+        harness: HarnessId,
+        tasks: &[(TrainTask, u32)],
+        stage: &str,
+    ) -> Result<Vec<Sighting>, Stop> {
+        if tasks.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.begin(stage);
+        let outcomes = self
+            .outcomes(
+                tasks
+                    .iter()
+                    .map(|&(task, repeat)| self.rollout(harness, task.id, repeat))
+                    .collect(),
+            )
+            .await?;
+        let passes = |score| self.settings.scorer.passes(score);
+        let rollouts: Vec<_> = outcomes
+            .iter()
+            .filter(|outcome| !passes(outcome.score))
+            .map(|outcome| outcome.rollout)
+            .collect();
+        let mut symptoms = if rollouts.is_empty() {
+            Vec::new()
+        } else {
+            self.ask(ReadSymptoms { rollouts }).await?
+        }
+        .into_iter();
+        let sighting = |outcome: &evolve_domain::rollout::Outcome| Sighting {
+            rollout: outcome.rollout,
+            score: outcome.score.get(),
+            symptom: if passes(outcome.score) { None } else { symptoms.next() },
+        };
+        Ok(outcomes.iter().map(sighting).collect())
+    }
+
+    /// Has the optimizer model, if there is one, say why they failed. With `spare`, references are
+    /// paid for, as long as that many rollouts remain.
+    pub async fn explain(
+        &self,
+        leads: Vec<Lead>,
+        passes: Vec<RolloutKey>,
+        spare: Option<u64>,
+    ) -> Result<Diagnosed, Stop> {
+        self.begin("diagnosing");
+        let diagnose = async |Lead { task, symptom, pass }| {
+            let reference = match (pass, spare) {
+                (None, Some(spare)) => self.reference(task, spare).await.unwrap_or_default(),
+                _ => pass,
+            };
+            let failure = Failure { reference, ..symptom.failure };
+            match self.settings.model(OPTIMIZER).filter(|_| !self.has_few_remedies()) {
+                Some(_) => self.ask(Diagnose { failure }).await,
+                None => Ok(Diagnosis { failure, ..symptom }),
+            }
+        };
+        let diagnoses = try_join_all(leads.into_iter().map(diagnose)).await?;
+        Ok(Diagnosed { clusters: self.ask(ClusterFailures { diagnoses }).await?, passes })
+    }
+
+    pub async fn weigh(&self, trial: &Trial) -> Result<Step, Stop> {
+        self.ask(trial.clone()).await
+    }
+
+    /// The candidate's patch on the best harness so far, or why it cannot be had.
+    pub async fn rebase(&self, candidate: Candidate) -> Result<Result<Merged, Decision>, Stop> {
+        let onto = self.best();
+        if onto == candidate.parents[0] {
+            return Ok(Ok(Merged { candidate, needs_retrial: false }));
+        }
+        let Some(merged) = self.ask(Merge { original: self.original(), onto, candidate }).await?
+        else {
+            return Ok(Err(Decision::reject(
+                Gate::Quality,
+                "it cannot be merged with a patch that was accepted meanwhile",
+            )));
+        };
+        let fault =
+            if merged.needs_retrial { self.find_fault(&merged.candidate).await? } else { None };
+        Ok(fault.map_or(Ok(merged), Err))
+    }
+
+    /// Records the last word on a candidate. One that is accepted becomes the best.
+    pub async fn settle(&self, candidate: Candidate, decision: Decision) -> Result<(), Stop> {
+        if decision.accepted {
+            self.nominate(candidate.harness);
+        }
+        self.record(candidate, decision);
+        self.watch_patches().await
+    }
+
+    /// Whether patches come from the short list of known remedies, each of which acts on all tasks.
+    pub fn has_few_remedies(&self) -> bool {
+        self.settings.proposer() == Proposer::Mechanisms
+    }
+
+    pub fn agent_slots(&self) -> usize {
+        self.settings.models[AGENT].concurrency()
+    }
+
+    pub fn has_guards(&self) -> bool {
+        !self.settings.scorer.guard.is_empty()
+    }
+}
