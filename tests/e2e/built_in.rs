@@ -189,13 +189,13 @@ fn the_sql_example_queries_its_database() {
 }
 
 #[test]
-fn the_skill_example_loads_its_skill_and_hides_its_evals() {
+fn the_skill_example_reads_its_evals_and_hides_them_from_the_agent() {
     let model = caller(&[
         ("load_skill", r#"{"name": "release-notes"}"#),
         ("load_skill", r#"{"name": "release-notes", "file": "evals/evals.json"}"#),
     ]);
-    assert_has(
-        &example("skill", &model).run("agent notes").ok(),
-        "short list.|Error: there is no file",
-    );
+    let project = example("skill", &model);
+    assert_has(&project.run("agent notes").ok(), "short list.|Error: there is no file");
+    project.edit("evolve.toml", "kind = \"judge\"", "kind = 'regex'\npattern = 'short list'");
+    assert_has(&project.run("eval").ok(), "100% on 12 train tasks");
 }

@@ -26,7 +26,7 @@ impl Address {
                 let env = env.iter().map(pair).collect::<Result<_, Problem>>()?;
                 Ok(Self::Local(
                     agent.confine(grant_nothing(argv)),
-                    Extras { env, gateway_port: None },
+                    Extras { env, ..Extras::default() },
                 ))
             }
             Transport::Http { url, headers } => {
