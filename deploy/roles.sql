@@ -1,6 +1,6 @@
 -- A database role for each worker, with the least that it needs. The coordinator's user owns the
--- tables, and executors get no role. Run this once the coordinator has started, then give each
--- role a password with \password.
+-- tables, and executors get no role. Run this after each migration, as compose.yaml does. Without
+-- that, also give each role a password with \password.
 
 DO $$
 DECLARE name text;
