@@ -12,7 +12,7 @@ from .shell import run
 
 KEY = "key-of-the-mock-model"
 TOPICS = ["billing", "parcels"]
-SPLITS = {"train": range(24), "validation": range(100, 116), "test": range(200, 240)}
+SPLITS = {"train": range(24), "validation": range(100, 116), "test": range(200, 216)}
 SETTINGS = """
 [tasks]
 train = "train.jsonl"
