@@ -142,6 +142,8 @@ services:
       context: .
       dockerfile: deploy/Dockerfile
       args:
+        # Unless it is set, the Dockerfile's default holds.
+        RUST_IMAGE:
         APT_PACKAGES: ${EVOLVE_APT_PACKAGES:-}
         PIP_PACKAGES: ${EVOLVE_PIP_PACKAGES:-}
     entrypoint: [/opt/deploy/setup]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .shell import REPOSITORY, attempt, run, wait_for
-from .stand_ins import PREFIX
+from .stand_ins import PRODUCT
 
 PROJECT = "harness-evolve-test"
 WORKERS = ["executor", "evaluator", "optimizer", "gating"]
@@ -37,14 +37,16 @@ class Cluster:
         env_file = folder / ".env"
         settings = settings | {
             "EVOLVE_WORKER_ENV": str(env_file),
-            "EVOLVE_IMAGE": PREFIX + "product",
+            "EVOLVE_IMAGE": PRODUCT,
             "EVOLVE_API_LISTEN": f"127.0.0.1:{self.api_port}",
             "EVOLVE_NATS_LISTEN": f"127.0.0.1:{self.nats_port}",
             "EVOLVE_JAEGER_LISTEN": f"127.0.0.1:{self.jaeger_port}",
         }
         env_file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         # The shell's variables would win over the file's.
-        for name in [name for name in os.environ if re.match("(HARNESS_)?EVOLVE_", name)]:
+        for name in [
+            name for name in os.environ if re.match("(HARNESS_)?EVOLVE_|RUST_IMAGE$", name)
+        ]:
             del os.environ[name]
         self.argv = [*shlex.split(compose), "--project-name", PROJECT, "--env-file", str(env_file)]
         self.argv += ["--file", str(REPOSITORY / "compose.yaml")]

@@ -5,6 +5,8 @@ import fcntl
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from . import access, runs
@@ -26,33 +28,38 @@ def main() -> None:
         signal.signal(ending, lambda *_: sys.exit(1))
 
     with (
-        Path(tempfile.gettempdir(), "harness-evolve-test-compose.lock").open("w") as lock,
+        one_at_a_time(),
         tempfile.TemporaryDirectory() as folder,
         Model() as model,
+        base_images(arguments.binary) as build_settings,
     ):
-        # Two tests at once would share the project's and the images' names.
-        fcntl.flock(lock, fcntl.LOCK_EX)
         settings = {
             "MODEL_KEY": KEY,
             "EVOLVE_WORKER_FLAGS": f"--key MODEL_KEY={model.url}",
             "EVOLVE_NATS_NAMES": access.NATS_NAME,
             "HARNESS_EVOLVE_SLOTS": "2",
         }
-        cluster = Cluster(arguments.compose, Path(folder), settings)
+        cluster = Cluster(arguments.compose, Path(folder), settings | build_settings)
         cluster.remove()
-        with base_images(arguments.binary) as build_flags:
-            try:
-                print("building the image", flush=True)
-                cluster.compose("build", *build_flags)
-                check(cluster, model)
-            except Exception:
-                print(cluster.compose("logs", "--no-color", "--tail=20"), file=sys.stderr)
-                raise
-            finally:
-                cluster.remove()
+        try:
+            check(cluster, model)
+        except Exception:
+            print(cluster.compose("logs", "--no-color", "--tail=20"), file=sys.stderr)
+            raise
+        finally:
+            cluster.remove()
+
+
+@contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Two tests at once would share the project's and the images' names."""
+    with Path(tempfile.gettempdir(), "harness-evolve-test-compose.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def check(cluster: Cluster, model: Model) -> None:
+    print("building the image and starting the cluster", flush=True)
     cluster.up()
     for run_check in runs.CHECKS:
         run_check(cluster, model)

@@ -42,7 +42,7 @@ def the_key_from_the_env_file_reaches_the_model(_: Cluster, model: Model) -> Non
     assert {call.authorization for call in model.calls} == {f"Bearer {KEY}"}
 
 
-def the_sandbox_keeps_the_agent_from_the_services_secrets(_: Cluster, model: Model) -> None:
+def the_sandbox_keeps_the_agent_from_its_workers_secrets(_: Cluster, model: Model) -> None:
     could = {call.agent_could for call in model.calls}
     assert could == {("read its prompt",)}, could
 
@@ -64,7 +64,7 @@ def traces_of_all_five_services_arrive(cluster: Cluster, _: Model) -> None:
     wait_for("every service's spans", lambda: traced() >= set(SERVICES))
 
 
-def a_backup_restores_onto_a_new_cluster(cluster: Cluster, model: Model) -> None:
+def a_backup_restores_onto_a_new_cluster(cluster: Cluster, _: Model) -> None:
     def runs() -> object:
         return json.loads(run(cluster.client, "runs", "--json"))
 
@@ -78,27 +78,39 @@ def a_backup_restores_onto_a_new_cluster(cluster: Cluster, model: Model) -> None
     cluster.connect()
     assert runs() == before
 
-    # Every worker has its rights again, and the stored rollouts are reused.
-    calls = len(model.calls)
-    result = json.loads(run(cluster.client, "run", cluster.folder / "project", "--json"))
-    assert result["verdict"] == "improved", result
-    assert len(model.calls) - calls < calls
 
-
-def secrets_and_runs_outlast_down_and_up(cluster: Cluster, _: Model) -> None:
-    before = cluster.secrets("coordinator"), run(cluster.client, "runs", "--json")
+def a_run_outlasts_down_and_up(cluster: Cluster, model: Model) -> None:
+    """As in an upgrade. It also shows that the restored database gives each worker its rights."""
+    project = cluster.folder / "second"
+    write_project(project, model.url)
+    with (project / "evolve.toml").open("a") as settings:
+        settings.write('revision = "so that no stored rollout is reused"\n')
+    model.calls.clear()
+    model.hurry.clear()
+    with subprocess.Popen([cluster.client, "run", project]) as client:
+        try:
+            wait_for("the first call", lambda: model.calls or client.poll() is not None)
+        finally:
+            client.kill()
+    secrets = cluster.secrets("coordinator")
     cluster.compose("down")
+    calls = len(model.calls)
+    model.hurry.set()
     cluster.up()
-    assert (cluster.secrets("coordinator"), run(cluster.client, "runs", "--json")) == before
+    assert cluster.secrets("coordinator") == secrets
+    wait_for("the run to go on by itself", lambda: len(model.calls) > calls)
+    result = json.loads(run(cluster.client, "resume", "-C", project, "--json"))
+    assert result["verdict"] == "improved", result
+    assert result["spent"]["rollouts"] == len(model.calls), (result, len(model.calls))
 
 
 # Each builds on those before it.
 CHECKS = [
     a_run_reaches_its_verdict_while_executors_come_and_go,
     the_key_from_the_env_file_reaches_the_model,
-    the_sandbox_keeps_the_agent_from_the_services_secrets,
+    the_sandbox_keeps_the_agent_from_its_workers_secrets,
     no_service_lacked_a_right_or_logged_a_secret,
     traces_of_all_five_services_arrive,
     a_backup_restores_onto_a_new_cluster,
-    secrets_and_runs_outlast_down_and_up,
+    a_run_outlasts_down_and_up,
 ]

@@ -14,23 +14,28 @@ from pathlib import Path
 from .shell import REPOSITORY, attempt, run
 
 PREFIX = "harness-evolve-test/"
+PRODUCT = PREFIX + "product"
 # Every image that is built on a stand-in inherits it.
 IS_STAND_IN = "--filter=label=harness-evolve-test=stand-in"
 RECIPES = Path(__file__).parent / "images"
 
 
 @contextmanager
-def base_images(binary: Path | None) -> Iterator[list[str]]:
-    """Provides each image that the deployment names. Yields the arguments for its build."""
+def base_images(binary: Path | None) -> Iterator[dict[str, str]]:
+    """Provides each image that the deployment names. Yields the settings for its build."""
     # A test that was killed outright may have left names behind.
     give_names_back()
+    # `up` must find no image, and build one. The last one's layers save it time.
+    if is_present(PRODUCT):
+        run("docker", "tag", PRODUCT, PRODUCT + ":last")
+        run("docker", "rmi", PRODUCT)
     try:
         for name in named_images():
             if (binary and name.startswith("rust:")) or is_available(name):
                 continue
             print(f"{name} cannot be pulled, so it gets a stand-in", flush=True)
             run("docker", "tag", stand_in(name), name)
-        yield [f"--build-arg=RUST_IMAGE={holding(binary)}"] if binary else []
+        yield {"RUST_IMAGE": holding(binary)} if binary else {}
     finally:
         give_names_back()
         run("docker", "image", "prune", "--force", IS_STAND_IN)
