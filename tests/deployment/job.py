@@ -27,6 +27,7 @@ command = ["sh", "-c", "echo 'Rule for parcels.' >> harness/prompt.md"]
 network = false
 
 [search]
+policy = "paper"
 batch_size = 12
 reference_attempts = 0
 
