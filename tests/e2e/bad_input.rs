@@ -18,7 +18,7 @@ fn check(spoil: impl Fn(&Project) -> &Project, wanted: &[&str]) {
 fn config() {
     check(
         |p| p.edit("evolve.toml", "batch_size", "batchsize"),
-        &["evolve.toml line 10: unknown key `batchsize`", "did you mean `batch_size`?"],
+        &["evolve.toml line 11: unknown key `batchsize`", "did you mean `batch_size`?"],
     );
     check(|p| p.edit("evolve.toml", "[search]", "[search"), &["evolve.toml line 9"]);
     check(|p| p.set("scorer", "kind = 'contain'"), &["did you mean `contains`?"]);

@@ -139,7 +139,7 @@ fn the_operator_decides_where_keys_go_and_whether_commands_run() {
     assert!(!cluster.logs().contains(Cluster::KEY));
 
     let rows = |user, sql| block_on(cluster.database.execute(user, sql));
-    assert_eq!(rows("evolve_optimizer", "SELECT * FROM train_tasks").unwrap(), 3 * 48);
+    assert_eq!(rows("evolve_optimizer", "SELECT * FROM train_tasks").unwrap(), 8 * 48);
     for table in [
         "SELECT * FROM tasks",
         "SELECT * FROM trajectories",

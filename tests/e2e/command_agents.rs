@@ -162,7 +162,7 @@ fn a_command_that_would_miss_the_candidate_or_see_the_tasks_is_refused() {
     Process::start(project.command("run").env("SOME_API_KEY", "sk-0123456789abcdef"))
         .wait()
         .fails_with(&["config.yaml holds the value of SOME_API_KEY"]);
-    project.set("agent", "read = ['.']").run("run").fails_with(&["[agent]", "jsonl"]);
+    project.set("agent", "read = ['.']").run("run").fails_with(&["[agent]", "must stay hidden"]);
     assert_eq!(agent.calls(), 0);
 }
 
@@ -218,7 +218,5 @@ fn an_agent_that_gives_up_in_our_queue_is_not_scored() {
     let agent = Mock::start(|request| Reply::text(world::says(request)).after(3_000));
     let project = job(&agent, &AGENT.replace("curl -s", "curl -s --max-time 4"));
     let mut process = project.set("models.agent", "concurrency = 1").start("run");
-    process.wait_for_line(
-        "the agent hung up while its call waited for a slot or a retry; trying again",
-    );
+    process.wait_for_line("hung up while its call waited for a slot or a retry");
 }

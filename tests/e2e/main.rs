@@ -34,3 +34,4 @@ mod serving;
 mod store;
 mod support;
 mod telemetry;
+mod triage;

@@ -143,7 +143,8 @@ fn check_fails_if_no_patch_would_reach_the_agent() {
         .run("check")
         .fails_with(&["did just the same"]);
     project.write("agent.sh", "echo 42").run("check").fails_with(&["did just the same"]);
-assert_has(&project.write("agent.sh", AGENT).run("check --limit 2").stderr,
+    assert_has(
+        &project.write("agent.sh", AGENT).run("check --limit 2").stderr,
         "The agent reads the candidate harness",
     );
 }

@@ -75,7 +75,7 @@ async fn live() -> Status {
         _ => |run| racing(run, 20).boxed(),
     };
     let coordinator =
-        Coordinator::new(store, bus, Policies(vec![("paper", policy)]), Ownership::Sole);
+        Coordinator::new(store, bus, Policies(vec![("triage", policy)]), Ownership::Sole);
     let mut status = match coordinator.runs().await.unwrap().pop() {
         Some(status) => coordinator
             .resume(&status.run, Resumption { settings: None, openings: Default::default() })

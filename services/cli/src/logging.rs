@@ -15,6 +15,8 @@ use crate::terminal::note;
 
 /// When many calls meet one outage, a person needs to hear of it once.
 const QUIET_AFTER_A_WARNING: Duration = Duration::from_secs(5);
+/// Warnings that begin with the same letters are of one kind.
+const LETTERS_OF_A_KIND: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -59,10 +61,13 @@ struct Warnings;
 
 impl Write for Warnings {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        static LAST: Mutex<Option<Instant>> = Mutex::new(None);
-        let mut last = LAST.lock().unwrap();
-        if last.is_none_or(|last| last.elapsed() > QUIET_AFTER_A_WARNING) {
-            *last = Some(Instant::now());
+        static RECENT: Mutex<Vec<(Vec<u8>, Instant)>> = Mutex::new(Vec::new());
+        let kind: Vec<u8> =
+            line.iter().copied().filter(u8::is_ascii_alphabetic).take(LETTERS_OF_A_KIND).collect();
+        let mut recent = RECENT.lock().unwrap();
+        recent.retain(|(_, shown)| shown.elapsed() < QUIET_AFTER_A_WARNING);
+        if recent.iter().all(|(other, _)| *other != kind) {
+            recent.push((kind, Instant::now()));
             note(&format!("warning: {}", String::from_utf8_lossy(line).trim()));
         }
         Ok(line.len())

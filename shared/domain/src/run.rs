@@ -111,8 +111,8 @@ pub struct TestResult {
     /// Whether an earlier final test had opened these tasks.
     pub test_reused: bool,
     /// Rollouts that gave no answer, of the original and of the finalist.
-pub unanswered: [usize; 2],
-#[serde(flatten)]
+    pub unanswered: [usize; 2],
+    #[serde(flatten)]
     pub conclusion: Conclusion,
 }
 

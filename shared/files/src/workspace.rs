@@ -116,7 +116,9 @@ impl Workspace {
         let walk = WalkDir::new(self.path()).min_depth(1).sort_by_file_name().into_iter();
         let mut entries = walk
             .filter_entry(|entry| {
-                { let is_installed = entry.file_type().is_dir() && crate::holds_packages(entry.path()); !(is_installed || is_left_out(&entry.file_name().to_string_lossy())) }
+                let is_installed =
+                    entry.file_type().is_dir() && crate::holds_packages(entry.path());
+                !(is_installed || is_left_out(&entry.file_name().to_string_lossy()))
             })
             .flatten();
         let named = |entry: walkdir::DirEntry| {

@@ -82,7 +82,10 @@ pub fn interpret(
         |what: String, hint| Problem::new(format!("`{command}` {what}\n{stderr}").trim_end(), hint);
     let timed_out = matches!(output.end, End::Stopped(Stop::Deadline));
     let status = match output.end {
-        End::Stopped(Stop::Deadline) => Exit::Failed(format!("was stopped at its `timeout_seconds` of {}", command.timeout.as_secs())),
+        End::Stopped(Stop::Deadline) => Exit::Failed(format!(
+            "was stopped at its `timeout_seconds` of {}",
+            command.timeout.as_secs()
+        )),
         End::Stopped(Stop::Excess(how)) => Exit::Failed(how),
         End::Stopped(Stop::Timeout) => {
             Exit::Failed(format!("did not finish within {} s", command.timeout.as_secs_f64()))

@@ -167,8 +167,10 @@ impl Free<'_> {
 
     /// By custom, the answer is a table's last column.
     fn last(&mut self) -> Option<String> {
-        let varies = |path: &str| self.rows.iter().any(|row| row.get(path) != self.rows[0].get(path));
-let found = self.usable().filter(|path| self.rows[0].contains_key(*path) && varies(path)).last();
+        let varies =
+            |path: &str| self.rows.iter().any(|row| row.get(path) != self.rows[0].get(path));
+        let found =
+            self.usable().filter(|path| self.rows[0].contains_key(*path) && varies(path)).last();
         self.take(found.cloned())
     }
 

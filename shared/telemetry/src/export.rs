@@ -7,9 +7,10 @@ use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
-use tracing::Subscriber;
+use tracing::subscriber::Interest;
+use tracing::{Level, Metadata, Subscriber};
 use tracing_subscriber::Layer;
-use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::registry::LookupSpan;
 
 pub(crate) const TRACER: &str = "harness-evolve";
@@ -44,13 +45,24 @@ impl Exporter {
 
     /// It takes our own spans, and no log lines: those may quote a task.
     pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
+        fn is_ours(meta: &Metadata<'_>) -> bool {
+            meta.is_span() && meta.target().starts_with("evolve")
+        }
+        // A span that is "always" wanted is not put to the filters, and so takes the answer that a
+        // library's `log_enabled!` last left on this thread. Asking each time loses none.
+        let filter = dynamic_filter_fn(|meta, _| is_ours(meta))
+            .with_callsite_filter(|meta| match is_ours(meta) {
+                true => Interest::sometimes(),
+                false => Interest::never(),
+            })
+            .with_max_level_hint(Level::INFO);
         tracing_opentelemetry::layer()
             .with_tracer(self.0.tracer(TRACER))
             .with_location(false)
             .with_threads(false)
             .with_target(false)
             .with_tracked_inactivity(false)
-            .with_filter(filter_fn(|meta| meta.is_span() && meta.target().starts_with("evolve")))
+            .with_filter(filter)
     }
 }
 

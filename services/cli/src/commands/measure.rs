@@ -109,7 +109,12 @@ pub async fn eval(args: EvalArgs) -> Result<(), Problem> {
     let Common { place, json, .. } = &args.common;
     let as_project = args.harness.as_deref().filter(|path| Project::is_at(path));
     let project = Project::at(as_project.unwrap_or(&place.project));
-if let Some(path) = as_project { terminal::note(&format!("note: {} is a project, so its own settings and tasks are used", path.display())); }
+    if let Some(path) = as_project {
+        terminal::note(&format!(
+            "note: {} is a project, so its own settings and tasks are used",
+            path.display()
+        ));
+    }
     let aim = |submission: &mut Submission, _: &Reader| {
         submission.goal = Goal::Eval { sample: args.common.sample(submission), fresh: args.fresh };
         Ok(())
@@ -145,7 +150,10 @@ pub fn exit_code(status: &Status, allow_tie: bool) -> ExitCode {
     };
     let conclusion = &result.conclusion;
     let never_answers = result.unanswered[1] == result.tasks * result.repeats as usize;
-if conclusion.is_worse || never_answers || conclusion.metrics.values().any(|metric| metric.blocks) {
+    if conclusion.is_worse
+        || never_answers
+        || conclusion.metrics.values().any(|metric| metric.blocks)
+    {
         PROVED_WORSE.into()
     } else if conclusion.verdict == Verdict::Improved || allow_tie {
         ExitCode::SUCCESS

@@ -57,7 +57,8 @@ impl Private {
                 .collect(),
         );
         let material = material.into_iter().filter(|path| {
-            { let evolves = path.starts_with(&harness) && harness != config.real_folder; !(evolves || harness.starts_with(path)) }
+            let evolves = path.starts_with(&harness) && harness != config.real_folder;
+            !(evolves || harness.starts_with(path))
         });
         let code = code.chain(material).filter(|path| {
             path.starts_with(&config.real_folder) && !path.ancestors().any(holds_packages)

@@ -80,20 +80,28 @@ impl<'a> Reader<'a> {
     }
 
     /// In another checkout of the project, more may differ than the harness.
-fn note_what_is_ignored(&self, folder: &Path, harness: &Harness) {
-let files = ignore::Walk::new(folder).flatten().filter(|entry| entry.path().is_file());
-let names = files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
-let is_ignored = |name: &String| {
-let own = self.config.harness.join(name);
-!harness.files().contains_key(name.as_str()) && !self.private.covers(&own) && own.is_file() && fs::read(&own).ok() != fs::read(folder.join(name)).ok()
-};
-let ignored: Vec<_> = names.take(MAX_FILES).filter(is_ignored).collect();
-if !ignored.is_empty() {
-terminal::note(&format!("warning: {} also differs in {}, which is not part of the harness; this project's copy is used", folder.display(), shorten(&ignored.join(", "), 300)));
-}
-}
+    fn note_what_is_ignored(&self, folder: &Path, harness: &Harness) {
+        let files = ignore::Walk::new(folder).flatten().filter(|entry| entry.path().is_file());
+        let names = files
+            .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_owned()));
+        let is_ignored = |name: &String| {
+            let own = self.config.harness.join(name);
+            !harness.files().contains_key(name.as_str())
+                && !self.private.covers(&own)
+                && own.is_file()
+                && fs::read(&own).ok() != fs::read(folder.join(name)).ok()
+        };
+        let ignored: Vec<_> = names.take(MAX_FILES).filter(is_ignored).collect();
+        if !ignored.is_empty() {
+            terminal::note(&format!(
+                "warning: {} also differs in {}, which is not part of the harness; this project's copy is used",
+                folder.display(),
+                shorten(&ignored.join(", "), 300)
+            ));
+        }
+    }
 
-/// A program finds the files that do not evolve among its support files. The built-in agent needs
+    /// A program finds the files that do not evolve among its support files. The built-in agent needs
     /// them in its harness, unless that is the whole project, most of which is not meant for it.
     fn files_to_read(&self) -> Scope {
         let Config { settings, harness, real_folder, .. } = self.config;
@@ -147,8 +155,10 @@ terminal::note(&format!("warning: {} also differs in {}, which is not part of th
             private::check_for_keys(&harness, settings).map(|()| harness)
         };
         let harness = read().map_err(|problem| problem.at(folder.display()))?;
-if folder != self.config.harness { self.note_what_is_ignored(folder, &harness); }
-Ok(harness)
+        if folder != self.config.harness {
+            self.note_what_is_ignored(folder, &harness);
+        }
+        Ok(harness)
     }
 
     fn harness_place(&self) -> Option<HarnessPlace> {

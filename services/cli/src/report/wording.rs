@@ -75,8 +75,10 @@ pub(super) fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
         points(high),
     )];
     let [before, after] = test.unanswered;
-if before + after > 0 { lines.push(format!("Rollouts that gave no answer: {before} → {after}")); }
-lines.extend(result.metrics.iter().map(|(name, change)| {
+    if before + after > 0 {
+        lines.push(format!("Rollouts that gave no answer: {before} → {after}"));
+    }
+    lines.extend(result.metrics.iter().map(|(name, change)| {
         let fate =
             if change.blocks { ": it is guarded, so this fall blocks the change" } else { "" };
         format!("{name}: {} → {}{fate}", figure(change.baseline), figure(change.evolved))

@@ -56,7 +56,14 @@ pub async fn compare(
     Ok(TestResult {
         tasks: plan.tasks.len(),
         repeats: plan.repeats,
-        test_reused: plan.opening > 1, unanswered: [0, 1].map(|side| units.values().flat_map(|sides| &sides[side]).filter(|outcome| futility::is_mute(outcome)).count()),
+        test_reused: plan.opening > 1,
+        unanswered: [0, 1].map(|side| {
+            units
+                .values()
+                .flat_map(|sides| &sides[side])
+                .filter(|outcome| futility::is_mute(outcome))
+                .count()
+        }),
         conclusion,
     })
 }

@@ -36,7 +36,8 @@ pub async fn check(
         .log(format!("The agent and the scorer work. {}", session.example(first.rollout).await?));
     let first = session.store.trajectory(first.rollout).await?.trajectory;
     if let Some(decoy) = decoy {
-let has_network = session.settings.runner.is_some() || session.settings.agent.network != Network::Any(false);
+        let has_network = session.settings.runner.is_some()
+            || session.settings.agent.network != Network::Any(false);
         let (original, with_decoy) = (
             session.store.harness(session.original()).await?,
             rerun(session, decoy, task, 1).await?,
@@ -46,8 +47,15 @@ let has_network = session.settings.runner.is_some() || session.settings.agent.ne
             None => Arc::default(),
         };
         session.log(
-            decoy::judge(&first, &with_decoy, &original, &support, &session.tasks[&task], has_network)?
-                .to_owned(),
+            decoy::judge(
+                &first,
+                &with_decoy,
+                &original,
+                &support,
+                &session.tasks[&task],
+                has_network,
+            )?
+            .to_owned(),
         );
     }
     look_for_a_cache(session, task, &first).await?;

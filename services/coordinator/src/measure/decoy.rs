@@ -14,7 +14,9 @@ pub fn judge(
     with_decoy: &Trajectory,
     original: &Harness,
     support: &Harness,
-    task: &Task, has_network: bool) -> Result<&'static str, Problem> {
+    task: &Task,
+    has_network: bool,
+) -> Result<&'static str, Problem> {
     let hint = "have the agent read its harness by a relative path, from the folder that it starts in; \
         look for an installed copy, a full path, or a `read` or `link` that leads to the original";
     let sent = prompt(with_decoy);

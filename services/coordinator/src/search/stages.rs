@@ -162,19 +162,21 @@ impl Run {
         // The few known remedies build on each other, so each gets a try on every parent.
         let heeds_gist = self.settings.proposer() != Proposer::Mechanisms;
         // Where a later patch can be found to do harm, the way back must stay open.
-        let is_repeated = |past: &Attempt| match moves_on {
-            false => past.candidate.harness == candidate.harness,
-            true if past.decision.accepted => false,
-            true => {
-                past.candidate.harness == candidate.harness
-                    || heeds_gist
-                        && past.candidate.gist == candidate.gist
-                        && past.decision.gate == Gate::Performance
-            }
+        let is_same = |past: &Attempt| {
+            past.candidate.harness == candidate.harness && !(moves_on && past.decision.accepted)
         };
-        if self.notes().findings.attempts.iter().any(is_repeated)
-            || !moves_on && candidate.harness == self.original()
-        {
+        let failed_elsewhere = |past: &&Attempt| {
+            past.candidate.gist == candidate.gist
+                && past.decision.gate == Gate::Performance
+                && !past.decision.accepted
+        };
+        let is_repeated = {
+            let attempts = &self.notes().findings.attempts;
+            // A short trial can err, so a change gets a second one on another parent.
+            attempts.iter().any(is_same)
+                || moves_on && heeds_gist && attempts.iter().filter(failed_elsewhere).count() > 1
+        };
+        if is_repeated || !moves_on && candidate.harness == self.original() {
             return Ok(Decision::reject(
                 Gate::Quality,
                 "this very change has been tried: make another",

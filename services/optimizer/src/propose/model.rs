@@ -77,7 +77,6 @@ pub async fn draft(
             "clusters": clusters,
             "passed": brief.job.passes.len(),
             "failed": failures().count(),
-            "seeks_references": brief.settings.search.reference_attempts > 0,
             "references": failures().filter(|member| member.failure.reference.is_some()).count(),
             "passes": passes.iter().take(room / 8_000).map(|pass| pass.transcript(room / 16, None)).collect::<Vec<_>>(),
             "history": recent.iter().map(|past| past.describe(1_500)).collect::<Vec<_>>().join("\n\n"),

@@ -95,14 +95,20 @@ impl AgentFiles {
             return Err(Problem::new(format!("{INSTRUCTIONS} is missing"), hint));
         }
         // Under a near miss of its name, a file would never be read, and nothing would say so.
-let misnamed = |path: &str| match path.rsplit('/').next()? {
-name if name != SKILL && name.eq_ignore_ascii_case(SKILL) => Some(SKILL),
-_ => ["hook.js", "Hooks.js", "hooks.mjs"].contains(&path).then_some(HOOKS).filter(|_| !paths().any(|path| path == HOOKS)),
-};
-if let Some((path, meant)) = paths().find_map(|path| Some((path, misnamed(path)?))) {
-return Err(Problem::new(format!("{path} would never be read"), format!("rename it to {meant}")));
-}
-let script = |path: &str| text_of(harness, path).map(|_| path.to_owned());
+        let misnamed = |path: &str| match path.rsplit('/').next()? {
+            name if name != SKILL && name.eq_ignore_ascii_case(SKILL) => Some(SKILL),
+            _ => ["hook.js", "Hooks.js", "hooks.mjs"]
+                .contains(&path)
+                .then_some(HOOKS)
+                .filter(|_| !paths().any(|path| path == HOOKS)),
+        };
+        if let Some((path, meant)) = paths().find_map(|path| Some((path, misnamed(path)?))) {
+            return Err(Problem::new(
+                format!("{path} would never be read"),
+                format!("rename it to {meant}"),
+            ));
+        }
+        let script = |path: &str| text_of(harness, path).map(|_| path.to_owned());
         let mut files = Self {
             instructions: text_of(harness, INSTRUCTIONS)?.map(str::to_owned),
             rules: parse_toml(RULES, text_of(harness, RULES)?.unwrap_or_default())?,

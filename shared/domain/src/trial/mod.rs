@@ -15,6 +15,7 @@ const BROKEN_RATE: f64 = 0.85;
 /// The sizes of a next round that are considered.
 const ROUNDS: [usize; 4] = [2, 6, 14, 30];
 const MOST_RUNS_OF_A_TASK: f64 = 5.0;
+const LEFT_AFTER_A_CURE: f64 = 0.02;
 
 pub fn knob(name: &str, default: f64) -> f64 {
     static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
@@ -87,7 +88,11 @@ pub struct Finding {
 impl Witness {
     fn likelihood(&self, tally: Tally, effect: Effect) -> f64 {
         let cure = if self.group == Group::Target || effect.is_broad { effect.cure } else { 0.0 };
-        let unharmed = self.rate.expect(|rate| tally.likelihood(rate * (1.0 - cure)));
+        let at = |left: f64| self.rate.expect(|rate| tally.likelihood(rate * left));
+        // A patch may help every task somewhat, or cure some outright and leave the others.
+        let outright = cure * at(LEFT_AFTER_A_CURE) + (1.0 - cure) * at(1.0);
+        let o = knob("outright", 0.5);
+        let unharmed = o * outright + (1.0 - o) * at(1.0 - cure);
         // A broken target fails for a new cause, which is not what its tally counts.
         let harm = if self.group == Group::Target { 0.0 } else { effect.harm };
         (1.0 - harm) * unharmed + harm * tally.likelihood(BROKEN_RATE)

@@ -108,7 +108,10 @@ fn bare_harness(folder: &Folder) -> Option<(String, &'static str)> {
         // Beside a prompt, these two are more likely meant for whoever works on the code.
         .or_else(|| Some((prompt()?, "its name says that it is a prompt")))
         .or(named(INSTRUCTIONS).or(named("CLAUDE.md")).map(|name| (name, "it holds instructions")))
-        .or(named(SKILL).map(|_| (".", "it is a skill"))).or_else(|| Some((folder.files().find_map(|name| name.strip_suffix("/SKILL.md"))?, "it is a skill")))?;
+        .or(named(SKILL).map(|_| (".", "it is a skill")))
+        .or_else(|| {
+            Some((folder.files().find_map(|name| name.strip_suffix("/SKILL.md"))?, "it is a skill"))
+        })?;
     Some((name.to_owned(), why))
 }
 

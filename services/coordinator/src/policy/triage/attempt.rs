@@ -3,7 +3,6 @@
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::id::Digest;
 use evolve_domain::run::Stop;
-use evolve_domain::score::mean;
 use evolve_domain::trial::{Finding, Group, Step, Trial, knob};
 
 use super::board::Board;
@@ -69,7 +68,8 @@ async fn reproduce(run: &Run, board: &Board, cause: Cause) -> Result<bool, Stop>
         let state = board.state();
         let survey = state.survey();
         let targets = survey.targets(cause);
-        let is_sure = |(task, _): &&(usize, _)| state.ledger.records[*task].tally(cause).bad > 1.0;
+        let is_sure =
+            |(task, _): &&(usize, _)| state.ledger.records[*task].recurrences(cause).bad > 0.0;
         let wanted =
             (knob("sure", 2.0) as usize).saturating_sub(targets.iter().filter(is_sure).count());
         let doubtful =
@@ -121,6 +121,8 @@ struct Tried {
 struct Plan {
     cause: Cause,
     tasks: Vec<usize>,
+    /// What each lost to the cause, if it is a target.
+    depths: Vec<f64>,
     trial: Trial,
 }
 
@@ -131,7 +133,8 @@ impl Plan {
         let order = |task| {
             Digest::of(&(&state.tries.values().sum::<u32>(), task)).seed() as f64 / u64::MAX as f64
         };
-        let (tasks, witnesses) = survey.witnesses(cause, order).into_iter().unzip();
+        let (tasks, witnesses): (Vec<_>, _) = survey.witnesses(cause, order).into_iter().unzip();
+        let depths = tasks.iter().map(|&task| state.ledger.records[task].depth(cause)).collect();
         let (own, score) = (survey.cost(cause), survey.score());
         let at_stake = [own, (1.0 - score - own).max(0.0)];
         let trial = Trial {
@@ -143,7 +146,7 @@ impl Plan {
             can_repeat: run.can_repeat(),
             is_final: false,
         };
-        Self { cause, tasks, trial }
+        Self { cause, tasks, depths, trial }
     }
 
     /// By the ledger as it is now, unless another patch has since cleared that of the cause.
@@ -162,7 +165,7 @@ async fn try_out(
     plan: Plan,
     candidate: &Candidate,
 ) -> Result<Tried, Stop> {
-    let Plan { cause, tasks, mut trial } = plan;
+    let Plan { cause, tasks, depths, mut trial } = plan;
     let before = trial.at_stake[0];
     let mut seen: Vec<(usize, Sighting)> = Vec::new();
     let mut finding = loop {
@@ -179,10 +182,15 @@ async fn try_out(
         trial.witnesses.iter_mut().for_each(|witness| witness.tally = Default::default());
         for (at, sighting) in &seen {
             let witness = &mut trial.witnesses[*at];
-            let counted = if witness.group == Group::Target { cause } else { Cause::Unknown };
-            witness.tally = witness.tally.with(counted.shown_by(sighting), 1.0);
+            let bad = match witness.group {
+                Group::Target => cause.share_of(depths[*at], sighting),
+                _ => Cause::Unknown.shown_by(sighting),
+            };
+            witness.tally = witness.tally.with(bad, 1.0);
         }
-        trial.at_stake[0] = before * yield_of_a_cure(cause, &trial, &seen);
+        let on_targets = seen.iter().filter(|(at, _)| trial.witnesses[*at].group == Group::Target);
+        let on_targets: Vec<_> = on_targets.map(|(at, sighting)| (depths[*at], sighting)).collect();
+        trial.at_stake[0] = before * yield_of_a_cure(cause, &on_targets);
     };
     board.state().habits.learn(&finding.lesson);
 
@@ -197,8 +205,10 @@ async fn try_out(
         };
         let checked: Vec<_> =
             of(Group::Target).chain(of(Group::Passing)).map(|at| board.tasks[tasks[at]]).collect();
-        let unchecked = || Some("the budget could not pay for checking its guarded metrics".to_owned());
-if let Some(fall) = run.guard(candidate, &checked, 0).await.unwrap_or_else(|_| unchecked()) {
+        let unchecked =
+            || Some("the budget could not pay for checking its guarded metrics".to_owned());
+        if let Some(fall) = run.guard(candidate, &checked, 0).await.unwrap_or_else(|_| unchecked())
+        {
             (finding.accepted, account) = (false, fall);
         }
     }
@@ -209,14 +219,15 @@ if let Some(fall) = run.guard(candidate, &checked, 0).await.unwrap_or_else(|_| u
     })
 }
 
-/// A target that no longer shows the cause may still fail for another. This is the share that do not.
-fn yield_of_a_cure(cause: Cause, trial: &Trial, seen: &[(usize, Sighting)]) -> f64 {
+/// How much of what a patch cures comes out as score. A target may go on to fail for another cause,
+/// and under graded scores one may do worse than before.
+fn yield_of_a_cure(cause: Cause, on_targets: &[(f64, &Sighting)]) -> f64 {
     /// What is assumed before any is seen, and as how many. Even so, one cause fewer is progress.
-    const ASSUMED: [f64; 8] = [0.9; 8];
-    let is_cured = |(at, sighting): &&(usize, Sighting)| {
-        trial.witnesses[*at].group == Group::Target && cause.shown_by(sighting) == 0.0
-    };
-    mean(seen.iter().filter(is_cured).map(|(_, sighting)| sighting.score).chain(ASSUMED))
+    const ASSUMED: (f64, f64) = (0.9, 8.0);
+    let cured = |&(depth, sighting): &(f64, &Sighting)| 1.0 - cause.share_of(depth, sighting);
+    let gained = |&(depth, sighting): &(f64, &Sighting)| 1.0 - (1.0 - sighting.score) / depth;
+    let gained: f64 = on_targets.iter().map(gained).sum::<f64>() + ASSUMED.0 * ASSUMED.1;
+    (gained / (on_targets.iter().map(cured).sum::<f64>() + ASSUMED.1)).clamp(0.0, 1.0)
 }
 
 fn describe(cause: Cause, trial: &Trial, seen: &[(usize, Sighting)]) -> String {

@@ -46,9 +46,27 @@ impl Cause {
             self == Self::Unknown || signature(sighting).map(Self::Known) == Some(self);
         if is_its_own { 1.0 - sighting.score } else { 0.0 }
     }
+
+    /// The same, where a loss of `depth` is all of it. So a graded score tells as much as a pass.
+    pub fn share_of(self, depth: f64, sighting: &Sighting) -> f64 {
+        (self.shown_by(sighting) / depth).min(1.0)
+    }
 }
 
 impl Record {
+    /// The score that it lost when it first showed `cause`.
+    pub fn depth(&self, cause: Cause) -> f64 {
+        let mut losses = self.sightings.iter().map(|sighting| cause.shown_by(sighting));
+        losses.find(|&loss| loss > 0.0).unwrap_or(1.0)
+    }
+
+    /// Whether `cause` came again: each run but that first one, as a share of its depth.
+    pub fn recurrences(&self, cause: Cause) -> Tally {
+        let depth = self.depth(cause);
+        let shares = self.sightings.iter().map(|sighting| cause.share_of(depth, sighting));
+        shares.fold(Tally { bad: -1.0, runs: -1.0 }, |tally, share| tally.with(share, 1.0))
+    }
+
     pub fn tally(&self, cause: Cause) -> Tally {
         self.sightings
             .iter()

@@ -11,6 +11,8 @@ use super::ledger::{Cause, Ledger, Record, signature};
 const FAILURE_RATES: Rate = Rate([0.3, 0.12, 0.08, 0.07, 0.08, 0.12, 0.23]);
 /// And a failure that was seen once often comes again.
 const RECURRENCE_RATES: Rate = Rate([0.15, 0.05, 0.07, 0.1, 0.13, 0.2, 0.3]);
+/// What one run of a deterministic agent counts as.
+const CERTAIN: f64 = 12.0;
 const WEIGHT_IN_TASKS: f64 = 10.0;
 const MOST_WITNESSES_A_GROUP: usize = 60;
 
@@ -76,27 +78,17 @@ impl<'a> Survey<'a> {
 
     /// The mean score that is lost to it.
     pub fn cost(&self, cause: Cause) -> f64 {
-        self.targets(cause).iter().map(|(_, rate)| rate.mean()).sum::<f64>() / self.known
+        let loss =
+            |&(task, rate): &(usize, Rate)| rate.mean() * self.ledger.records[task].depth(cause);
+        self.targets(cause).iter().map(loss).sum::<f64>() / self.known
     }
 
     /// The tasks that show it, the most dependably first.
     pub fn targets(&self, cause: Cause) -> Vec<(usize, Rate)> {
         let rate = |&task: &usize| {
-            let record = &self.ledger.records[task];
-            let first = record
-                .sightings
-                .iter()
-                .map(|sighting| cause.shown_by(sighting))
-                .find(|&bad| bad > 0.0)
-                .unwrap_or(1.0);
-            let others = record.tally(cause).with(-first, -1.0);
-            // A partial failure is no rare event that was singled out, and stands for itself.
-            let rate = if self.can_repeat && first == 1.0 {
-                self.recurrence_rates.after(others)
-            } else {
-                self.rate(record, cause)
-            };
-            (task, rate)
+            let again = self.ledger.records[task].recurrences(cause);
+            let again = if self.can_repeat { again } else { again.with(CERTAIN, CERTAIN) };
+            (task, self.recurrence_rates.after(again))
         };
         let mut targets: Vec<_> =
             self.members.get(&cause).into_iter().flatten().map(rate).collect();
@@ -104,10 +96,8 @@ impl<'a> Survey<'a> {
         targets
     }
 
-    fn rate(&self, record: &Record, cause: Cause) -> Rate {
-        /// What one run of a deterministic agent counts as.
-        const CERTAIN: f64 = 12.0;
-        let Tally { bad, runs } = record.tally(cause);
+    fn rate(&self, record: &Record) -> Rate {
+        let Tally { bad, runs } = record.tally(Cause::Unknown);
         self.failure_rates.after(if self.can_repeat {
             Tally { bad, runs }
         } else {
@@ -123,11 +113,8 @@ impl<'a> Survey<'a> {
         let is_other = |(task, _): &(usize, &Record)| {
             self.members.get(&cause).is_none_or(|targets| !targets.contains(task))
         };
-        let rated = self
-            .ledger
-            .known()
-            .filter(is_other)
-            .map(|(task, record)| (task, self.rate(record, Cause::Unknown)));
+        let rated =
+            self.ledger.known().filter(is_other).map(|(task, record)| (task, self.rate(record)));
         let (mut failing, mut passing): (Vec<_>, Vec<_>) =
             rated.partition(|(_, rate)| rate.mean() > 0.5);
         let mut targets = self.targets(cause);
@@ -154,7 +141,7 @@ fn since_first(record: &Record, cause: Cause) -> Tally {
     let later = record
         .sightings
         .iter()
-        .map(|sighting| cause.shown_by(sighting))
+        .map(|sighting| cause.share_of(record.depth(cause), sighting))
         .skip_while(|&bad| bad == 0.0)
         .skip(1);
     later.fold(Tally::default(), |tally, bad| tally.with(bad, 1.0))

@@ -92,10 +92,12 @@ impl Session<'_> {
         };
         let changes: BeforeModel = self.hook(BEFORE_MODEL, event).await?;
         if let Some(kept) = changes.tools {
-            if let Some(stray) = kept.iter().find(|name| tools.iter().all(|tool| tool.name != **name)) {
-return Err(crash(BEFORE_MODEL, &self.kit.tools.unknown(stray)));
-}
-tools.retain(|tool| kept.contains(&tool.name));
+            if let Some(stray) =
+                kept.iter().find(|name| tools.iter().all(|tool| tool.name != **name))
+            {
+                return Err(crash(BEFORE_MODEL, &self.kit.tools.unknown(stray)));
+            }
+            tools.retain(|tool| kept.contains(&tool.name));
         }
         let messages = match changes.messages {
             Some(changed) => {

@@ -102,9 +102,12 @@ fn exports(event: Event) -> Result<Exports, String> {
 /// A misspelt hook would never run, and its patch would be paid for all the same.
 fn check_hooks(exported: &[String]) -> Result<(), Problem> {
     if exported.is_empty() {
-return Err(Problem::new("it exports no hook", "write each as `export function afterStep(step) { … }`"));
-}
-let Some(stray) = exported.iter().find(|name| !hooks::ALL.contains(&name.as_str())) else {
+        return Err(Problem::new(
+            "it exports no hook",
+            "write each as `export function afterStep(step) { … }`",
+        ));
+    }
+    let Some(stray) = exported.iter().find(|name| !hooks::ALL.contains(&name.as_str())) else {
         return Ok(());
     };
     let hint = match closest(stray, hooks::ALL) {
