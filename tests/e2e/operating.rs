@@ -58,6 +58,8 @@ fn prune_keeps_what_others_use(flags: &str) {
 
     run(&format!("prune {first}")).ok();
     assert_eq!(run(&format!("export {second}")).ok().lines().count(), 16);
+    run(&format!("prune {}", id(run("eval --json").json()))).ok();
+    assert_eq!(run("export").ok().lines().count(), 40, "the latest that is left");
     assert_eq!(run("prune --older-than 0s").ok().lines().count(), 2);
     assert_eq!(run("runs --json").ok(), "[]\n");
     std::fs::remove_file(project.path("evolve.lock")).unwrap();

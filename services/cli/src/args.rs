@@ -75,7 +75,7 @@ pub struct Place {
     #[arg(long, short = 'C', value_name = "PATH", default_value = ".")]
     pub project: PathBuf,
     /// Use the cluster whose coordinator is at this URL. Its token is read from HARNESS_EVOLVE_TOKEN
-    #[arg(long, value_name = "URL", env = "HARNESS_EVOLVE_SERVER")]
+    #[arg(long, value_name = "URL", env = "HARNESS_EVOLVE_SERVER", value_parser = web_address)]
     pub server: Option<Url>,
 }
 
@@ -92,4 +92,9 @@ pub struct WhichProject {
 /// The API's token never appears on a command line, where other users could read it.
 pub fn token() -> Option<String> {
     std::env::var("HARNESS_EVOLVE_TOKEN").ok().filter(|token| !token.is_empty())
+}
+
+fn web_address(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("write it with http:// or https://, as in http://127.0.0.1:7400")
 }

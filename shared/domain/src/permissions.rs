@@ -57,13 +57,13 @@ impl Permissions {
 
     pub fn allow_command(&self, command: &Command) -> Result<(), Problem> {
         let Self::Operator(allowed) = self else { return Ok(()) };
-        match allowed.missing_flag(command) {
-            None => Ok(()),
-            Some(flag) => Err(Problem::new(
-                format!("this cluster does not run `{command}` as it is set up"),
-                format!("have its operator start the services with `{flag}`"),
-            )),
+        let Some(flag) = allowed.missing_flag(command) else { return Ok(()) };
+        let mut hint = format!("have its operator start the service that runs it with `{flag}`");
+        let network = command.confinement.as_ref().map(|confinement| &confinement.network);
+        if matches!(network, Some(Network::Any(true))) {
+            hint += "; if it needs no network, set `network = false` for it and it needs no `--allow-commands`";
         }
+        Err(Problem::new(format!("this cluster does not run `{command}` as it is set up"), hint))
     }
 }
 

@@ -48,7 +48,7 @@ pub fn record_usage(chat: &Span, usage: &Usage) {
 
 /// A command agent's tools run out of our sight, so every agent's are drawn afterwards, each from
 /// the reply that called it until its result.
-pub fn record_tools(agent: &Span, trajectory: &Trajectory, started: SystemTime) {
+pub fn record_tools(agent: &Span, trajectory: &Trajectory) {
     let parent = agent.context();
     if !parent.span().is_recording() {
         return;
@@ -71,6 +71,9 @@ pub fn record_tools(agent: &Span, trajectory: &Trajectory, started: SystemTime) 
         }
         _ => None,
     });
+    // A trajectory's clock starts once the agent is set up, so it is set by its end, which is now.
+    let (now, length) = (SystemTime::now(), trajectory.steps.last().map_or(0, |step| step.end_ms));
+    let started = now.checked_sub(Duration::from_millis(length)).unwrap_or(now);
     let tracer = opentelemetry::global::tracer(TRACER);
     for (id, name, start_ms) in calls.take(MOST_TOOL_SPANS) {
         let at = |ms: u64| started.checked_add(Duration::from_millis(ms)).unwrap_or(started);

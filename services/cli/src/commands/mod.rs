@@ -61,13 +61,13 @@ impl WhichRun {
                     "`harness-evolve runs` lists the runs",
                 )
             })?),
-            None if self.server().is_some() => project.latest_remote_run(),
             None => {
-                let runs = backend.control.runs().await?;
-                runs.iter()
-                    .find(|status| is_wanted(status))
-                    .or(runs.first())
-                    .map(|status| status.run.clone())
+                let own = self.server().map(|_| project.remote_runs());
+                let mut runs = backend.control.runs().await?;
+                runs.retain(|status| own.as_ref().is_none_or(|own| own.contains(&status.run)));
+                let listed = runs.iter().find(|status| is_wanted(status)).or(runs.first());
+                // A busy cluster's list may not reach back to any.
+                listed.map(|status| status.run.clone()).or_else(|| own?.pop())
             }
         };
         let status = backend.control.status(&run.ok_or_else(|| project.has_no_runs())?).await?;

@@ -73,7 +73,7 @@ pub async fn resume(args: ResumeArgs) -> Result<ExitCode, Problem> {
     let (project, server) = (args.which.project(), args.which.server());
     let config = project.config()?;
     let work = async |backend: &Backend| {
-        let before = args.which.find(backend, |status| status.goal == Goal::Evolve).await?;
+        let before = args.which.find(backend, can_go_on).await?;
         let folder = (before.goal == Goal::Evolve)
             .then(|| args.output.claim(&project, &config, &before.run))
             .transpose()?;
@@ -156,4 +156,8 @@ async fn hand_over(
     }
     follower.present(status, &steps);
     Ok(())
+}
+
+fn can_go_on(status: &Status) -> bool {
+    status.goal == Goal::Evolve && !matches!(status.state, State::Cancelled)
 }

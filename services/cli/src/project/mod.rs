@@ -7,6 +7,7 @@ mod submission;
 mod support;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use evolve_domain::Problem;
@@ -77,18 +78,21 @@ impl Project {
         lock.write(&self.lock())
     }
 
-    /// A cluster holds the runs of many projects, so each remembers which is its own latest.
+    /// A cluster holds the runs of many projects, so each remembers which are its own.
     pub fn remember_remote_run(&self, run: &RunId) -> Result<(), Problem> {
-        fs::write(self.latest_remote(), run.to_string())
-            .map_err(failed("write", &self.latest_remote()))
+        let list = self.remote_list();
+        let file = fs::OpenOptions::new().create(true).append(true).open(&list);
+        file.and_then(|mut file| writeln!(file, "{run}")).map_err(failed("write", &list))
     }
 
-    pub fn latest_remote_run(&self) -> Option<RunId> {
-        fs::read_to_string(self.latest_remote()).ok()?.parse().ok()
+    /// The oldest first.
+    pub fn remote_runs(&self) -> Vec<RunId> {
+        let list = fs::read_to_string(self.remote_list()).unwrap_or_default();
+        list.lines().filter_map(|line| line.parse().ok()).collect()
     }
 
-    fn latest_remote(&self) -> PathBuf {
-        self.state_folder().join("latest-on-server")
+    fn remote_list(&self) -> PathBuf {
+        self.state_folder().join("runs-on-server")
     }
 
     fn lock(&self) -> PathBuf {

@@ -11,8 +11,6 @@ mod guards;
 mod machine;
 mod run;
 mod sightings;
-#[cfg(test)]
-mod simulation;
 mod stages;
 
 pub(crate) use self::driver::{forget_refusals, search};

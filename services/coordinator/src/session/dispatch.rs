@@ -194,7 +194,10 @@ impl Session {
                     continue;
                 }
                 Turn::GivenUp => {}
-                Turn::Lost(worker) => losses.push(format!("{worker} went silent")),
+                Turn::Lost(worker) => {
+                    tracing::warn!(run = %self.run(), "{worker} went silent; its job is issued again");
+                    losses.push(format!("{worker} went silent"));
+                }
                 Turn::Finished => losses
                     .push("one finished it, and its result is not in this database".to_owned()),
             }

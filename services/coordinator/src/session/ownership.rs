@@ -45,7 +45,10 @@ impl Session {
             State::Running => tracing::info!(%run, "handed over"),
             State::Paused { cause } => tracing::info!(%run, cause = ?cause.message, "paused"),
             State::Cancelled => tracing::info!(%run, "cancelled"),
-            _ => tracing::info!(%run, verdict = ?last.verdict(), "finished"),
+            _ => {
+                let verdict = last.verdict().map(tracing::field::debug);
+                tracing::info!(%run, verdict, "finished");
+            }
         }
         let saved = async {
             self.store.save_status(&self.lease, &last).await?;

@@ -30,16 +30,9 @@ impl Default for Habits {
     /// Each sums to the number of patches that it counts as. Most patches do little.
     fn default() -> Self {
         Self {
-            cure: [
-                3.0,
-                0.3 * super::knob("low", 1.0),
-                0.4 * super::knob("low", 1.0),
-                0.5,
-                0.8,
-                1.0,
-            ],
-            breadth: [1.7, super::knob("broad", 0.25)],
-            harm: [super::knob("safe", 3.0), 0.4, 0.5, 0.6, 0.2, 0.1],
+            cure: [3.0, 0.3, 0.4, 0.5, 0.8, 1.0],
+            breadth: [1.7, 0.25],
+            harm: [3.5, 0.4, 0.5, 0.6, 0.2, 0.1],
         }
     }
 }

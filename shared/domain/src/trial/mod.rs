@@ -16,18 +16,16 @@ const BROKEN_RATE: f64 = 0.85;
 const ROUNDS: [usize; 4] = [2, 6, 14, 30];
 const MOST_RUNS_OF_A_TASK: f64 = 5.0;
 const LEFT_AFTER_A_CURE: f64 = 0.02;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::var("K")
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(k, v)| (k.to_owned(), v.parse().unwrap()))
-            .collect()
-    });
-    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}
+/// The belief that a patch cures anything at which its screen on targets ends.
+const SURE_IT_WORKS: f64 = 0.88;
+/// Below this it goes back to the screen.
+const STILL_SURE_IT_WORKS: f64 = 0.6;
+/// About what the rest of a trial takes, which a patch that works must be worth.
+const ROLLOUTS_TO_FINISH: f64 = 40.0;
+const FEWEST_PASSING_TASKS: usize = 8;
+const SMALLEST_STEP: usize = 2;
+/// Two reruns are looked ahead to, and the second is often not needed.
+const ROLLOUTS_A_RERUN: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +45,8 @@ pub struct Witness {
     pub rate: Rate,
     /// Under the patch.
     pub tally: Tally,
+    /// How much likelier the look of its failures is if the patch broke it than if not.
+    pub oddity: f64,
 }
 
 /// The evidence so far. Gains and prices are in mean score over all tasks.
@@ -91,11 +91,10 @@ impl Witness {
         let at = |left: f64| self.rate.expect(|rate| tally.likelihood(rate * left));
         // A patch may help every task somewhat, or cure some outright and leave the others.
         let outright = cure * at(LEFT_AFTER_A_CURE) + (1.0 - cure) * at(1.0);
-        let o = knob("outright", 0.5);
-        let unharmed = o * outright + (1.0 - o) * at(1.0 - cure);
+        let unharmed = (outright + at(1.0 - cure)) / 2.0;
         // A broken target fails for a new cause, which is not what its tally counts.
         let harm = if self.group == Group::Target { 0.0 } else { effect.harm };
-        (1.0 - harm) * unharmed + harm * tally.likelihood(BROKEN_RATE)
+        (1.0 - harm) * unharmed + harm * self.oddity * tally.likelihood(BROKEN_RATE)
     }
 
     /// That its next run goes wrong.
@@ -122,8 +121,8 @@ impl Trial {
             .any(|witness| witness.group != Group::Target && witness.tally.runs > 0.0);
         let works = belief.expect(&by_effect(|effect| f64::from(effect.cure > 0.0)));
 
-        if works < if has_been_screened { knob("keep", 0.6) } else { knob("works", 0.88) } {
-            let gains = by_effect(|effect| effect.cure * own - knob("toll", 20.0) * self.price);
+        if works < if has_been_screened { STILL_SURE_IT_WORKS } else { SURE_IT_WORKS } {
+            let gains = by_effect(|effect| effect.cure * own - ROLLOUTS_TO_FINISH * self.price);
             let is_promising = belief.expect(&gains) > 0.0;
             return match self.best_round(Group::Target, &belief, &gains) {
                 Some((surplus, round)) if surplus > 0.0 || is_promising => {
@@ -132,9 +131,7 @@ impl Trial {
                 _ => self.decide(&belief, false, has_been_screened),
             };
         }
-        let gains = by_effect(|effect| {
-            benefit(effect) - effect.harm * BROKEN_RATE * self.score - knob("bar", 2.0) * self.price
-        });
+        let gains = by_effect(|effect| benefit(effect) - effect.harm * BROKEN_RATE * self.score);
         let rounds = [Group::Target, Group::Failing, Group::Passing]
             .map(|group| self.best_round(group, &belief, &gains));
         let mut round = self.suspects(&belief, &gains);
@@ -148,8 +145,7 @@ impl Trial {
         }
         if round.is_empty() && !has_been_screened && !self.is_final {
             // However safe its proposer has been, a patch that breaks everything must not pass.
-            round =
-                self.queue(Group::Passing).into_iter().take(knob("least", 3.0) as usize).collect();
+            round = self.queue(Group::Passing).into_iter().take(FEWEST_PASSING_TASKS).collect();
         }
         if round.is_empty() {
             self.decide(&belief, belief.expect(&gains) > 0.0, true)
@@ -161,7 +157,7 @@ impl Trial {
     /// Most patches die in their first few rollouts, so a screen takes small steps.
     fn first_part(&self, mut round: Vec<usize>) -> Vec<usize> {
         let so_far: f64 = self.witnesses.iter().map(|witness| witness.tally.runs).sum();
-        round.truncate((so_far as usize / 2).max(knob("step", 2.0) as usize));
+        round.truncate((so_far as usize / 2).max(SMALLEST_STEP));
         round
     }
 
@@ -234,7 +230,7 @@ impl Trial {
             belief.worth_of_seeing(
                 [(0.0, 1.0), (1.0, 2.0), (2.0, 1.0)].into_iter().map(of_two),
                 gains,
-            ) > knob("suspect", 1.5) * self.price
+            ) > ROLLOUTS_A_RERUN * self.price
         };
         (0..self.witnesses.len())
             .filter(|_| self.can_repeat && !self.is_final)

@@ -3,15 +3,22 @@
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::id::Digest;
 use evolve_domain::run::Stop;
-use evolve_domain::trial::{Finding, Group, Step, Trial, knob};
+use evolve_domain::trial::{Finding, Group, Step, Trial};
 
 use super::board::Board;
 use super::ledger::Cause;
+use super::looks::Looks;
 use crate::search::{Diagnosed, Lead, OnRejection, Proposed, Run, Sighting};
 
 const PASSES_SHOWN: usize = 2;
 /// So many of the tasks that a patch was tried on are checked for a fall in a guarded metric.
 const GUARDED_TASKS: usize = 30;
+/// They find new causes, and tell steady tasks from lucky ones.
+const RUNS_WHILE_PROPOSING: usize = 7;
+/// So many targets should have failed twice before a patch is asked for.
+const SURE_TARGETS: usize = 2;
+/// Of a cause's cost, after those reruns.
+const SHARE_THAT_MUST_HOLD: f64 = 0.8;
 
 pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop> {
     if !reproduce(run, board, cause).await? {
@@ -29,7 +36,7 @@ pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop>
         state.failures_in_a_row += 1;
     }
     // The agent's slots would be idle meanwhile.
-    let refresh = board.look_around(run, knob("refresh", 5.0) as usize);
+    let refresh = board.look_around(run, RUNS_WHILE_PROPOSING);
     let mut candidate =
         match futures::join!(run.propose(parent, &diagnosed, OnRejection::MoveOn), refresh).0? {
             Proposed::Candidate(candidate) => candidate,
@@ -70,14 +77,13 @@ async fn reproduce(run: &Run, board: &Board, cause: Cause) -> Result<bool, Stop>
         let targets = survey.targets(cause);
         let is_sure =
             |(task, _): &&(usize, _)| state.ledger.records[*task].recurrences(cause).bad > 0.0;
-        let wanted =
-            (knob("sure", 2.0) as usize).saturating_sub(targets.iter().filter(is_sure).count());
+        let wanted = (SURE_TARGETS).saturating_sub(targets.iter().filter(is_sure).count());
         let doubtful =
             targets.iter().filter(|target| !is_sure(target)).take(wanted).map(|(task, _)| *task);
         (doubtful.filter(|_| run.can_repeat()).collect::<Vec<_>>(), survey.cost(cause))
     };
     board.look_at(run, &doubtful).await?;
-    Ok(board.state().survey().cost(cause) > knob("holds", 0.8) * before)
+    Ok(board.state().survey().cost(cause) > SHARE_THAT_MUST_HOLD * before)
 }
 
 async fn explain(run: &Run, board: &Board, cause: Cause) -> Result<Diagnosed, Stop> {
@@ -123,6 +129,7 @@ struct Plan {
     tasks: Vec<usize>,
     /// What each lost to the cause, if it is a target.
     depths: Vec<f64>,
+    looks: Looks,
     trial: Trial,
 }
 
@@ -146,7 +153,7 @@ impl Plan {
             can_repeat: run.can_repeat(),
             is_final: false,
         };
-        Self { cause, tasks, depths, trial }
+        Self { cause, tasks, depths, looks: survey.looks, trial }
     }
 
     /// By the ledger as it is now, unless another patch has since cleared that of the cause.
@@ -165,7 +172,7 @@ async fn try_out(
     plan: Plan,
     candidate: &Candidate,
 ) -> Result<Tried, Stop> {
-    let Plan { cause, tasks, depths, mut trial } = plan;
+    let Plan { cause, tasks, depths, looks, mut trial } = plan;
     let before = trial.at_stake[0];
     let mut seen: Vec<(usize, Sighting)> = Vec::new();
     let mut finding = loop {
@@ -179,6 +186,8 @@ async fn try_out(
             Err(Stop::Budget) => trial.is_final = true,
             Err(stop) => return Err(stop),
         }
+        board.state().harm_shows |= looks.has_new_cause(&seen);
+        let harm_shows = board.state().harm_shows;
         trial.witnesses.iter_mut().for_each(|witness| witness.tally = Default::default());
         for (at, sighting) in &seen {
             let witness = &mut trial.witnesses[*at];
@@ -187,6 +196,8 @@ async fn try_out(
                 _ => Cause::Unknown.shown_by(sighting),
             };
             witness.tally = witness.tally.with(bad, 1.0);
+            let own = seen.iter().filter(|(other, _)| other == at).map(|(_, sighting)| sighting);
+            witness.oddity = looks.oddity(own, harm_shows);
         }
         let on_targets = seen.iter().filter(|(at, _)| trial.witnesses[*at].group == Group::Target);
         let on_targets: Vec<_> = on_targets.map(|(at, sighting)| (depths[*at], sighting)).collect();
@@ -267,7 +278,7 @@ async fn accept(
             state.ledger.visit(task);
             state.ledger.enter(candidate.harness, task, sighting);
         }
-        *state.tries.entry(cause).or_default() += knob("after", 1.0) as u32;
+        *state.tries.entry(cause).or_default() += 1;
         state.failures_in_a_row = 0;
     }
     run.settle(candidate, Decision::accept(Gate::Performance, passed.account)).await

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
-use evolve_domain::trial::{Habits, knob};
+use evolve_domain::trial::Habits;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -13,6 +13,12 @@ use rand_chacha::ChaCha8Rng;
 use super::ledger::{Cause, Ledger};
 use super::survey::Survey;
 use crate::search::{Run, Sighting, TrainTask};
+
+/// Failures that are each unlike any other are unlikely to share a cure.
+const UNITY_OF_THE_UNKNOWN: f64 = 0.25;
+const HOPE_AFTER_A_TRY: f64 = 0.87;
+/// Of a prospect's gain, what is left once patches that harm and trials that err are counted.
+const SHARE_REALISED: f64 = 0.2;
 
 pub struct Board {
     /// In a seeded order.
@@ -27,6 +33,8 @@ pub struct State {
     pub tries: BTreeMap<Cause, u32>,
     pub in_hand: BTreeSet<Cause>,
     pub failures_in_a_row: u32,
+    /// Some patch has brought on failures with a look of their own, so others would too.
+    pub harm_shows: bool,
     /// What a proposal costs, in rollouts.
     pub proposal_cost: f64,
     can_repeat: bool,
@@ -43,6 +51,7 @@ impl Board {
             tries: BTreeMap::new(),
             in_hand: BTreeSet::new(),
             failures_in_a_row: 0,
+            harm_shows: false,
             proposal_cost: 0.0,
             can_repeat: run.can_repeat(),
             as_one: run.has_few_remedies(),
@@ -100,10 +109,9 @@ impl State {
         let has_known = survey.causes().count() > 1;
         let prospect = |cause: Cause| {
             let tries = self.tries.get(&cause).copied().unwrap_or(0);
-            // Failures that are each unlike any other are unlikely to share a cure.
             let unity =
-                if cause == Cause::Unknown && has_known { knob("unity", 0.25) } else { 1.0 };
-            (cause, survey.cost(cause) * unity * knob("decay", 0.87).powi(tries as i32))
+                if cause == Cause::Unknown && has_known { UNITY_OF_THE_UNKNOWN } else { 1.0 };
+            (cause, survey.cost(cause) * unity * HOPE_AFTER_A_TRY.powi(tries as i32))
         };
         let mut prospects: Vec<_> = survey.causes().map(prospect).collect();
         prospects.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -113,11 +121,9 @@ impl State {
     /// What a rollout would gain if it went to a new attempt, which is what it must gain in a trial.
     pub fn price(&self) -> f64 {
         let prospects = self.prospects();
-        let next = prospects
-            .get(knob("rank", 2.0) as usize)
-            .or(prospects.last())
-            .map_or(0.0, |(_, gain)| *gain);
-        (knob("price", 0.35) * next * self.habits.mean_cure()
+        // The best two are likely in hand already.
+        let next = prospects.get(2).or(prospects.last()).map_or(0.0, |(_, gain)| *gain);
+        (SHARE_REALISED * next * self.habits.mean_cure()
             / (self.proposal_cost + super::ROLLOUTS_AN_ATTEMPT as f64))
             .max(1e-6)
     }

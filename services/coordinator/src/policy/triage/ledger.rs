@@ -7,6 +7,8 @@ use crate::search::Sighting;
 
 /// Older outcomes say little that these do not.
 const REMEMBERED: usize = 6;
+/// A patch that has likely changed more of the other tasks empties the ledger.
+const MOST_DRIFT: f64 = 0.5;
 
 /// What failures are grouped by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,8 +131,7 @@ impl Ledger {
 
     /// Goes on to a harness that has cured `cause`, and forgets what no longer holds.
     pub fn advance(&mut self, harness: HarnessId, cause: Cause, drift: f64) {
-        let starts_afresh =
-            drift > evolve_domain::trial::knob("drift", 0.15) || cause == Cause::Unknown;
+        let starts_afresh = drift > MOST_DRIFT || cause == Cause::Unknown;
         for record in
             self.records.iter_mut().filter(|record| starts_afresh || record.tally(cause).bad > 0.0)
         {

@@ -4,10 +4,10 @@
 mod attempt;
 mod board;
 mod ledger;
+mod looks;
 mod survey;
 
 use evolve_domain::run::Stop;
-use evolve_domain::trial::knob;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 
@@ -21,6 +21,14 @@ const ROLLOUTS_AN_ATTEMPT: usize = 20;
 const UNPRICED_PROPOSAL: f64 = 20.0;
 /// Even a proposer that is right one time in eight seldom misses so often.
 const MOST_FAILURES_IN_A_ROW: u32 = 30;
+const ROLLOUTS_A_SHORT_TRIAL: usize = 12;
+/// The first survey runs this many times the root of the rollouts left.
+const SURVEY_SCALE: f64 = 2.0;
+const LEAST_SHARE_OF_BEST_PROSPECT: f64 = 0.25;
+/// Attempts that run side by side learn nothing from each other, so a search has several rounds.
+const FEWEST_ROUNDS: f64 = 3.0;
+const LEAST_WIDTH: usize = 2;
+const SLOTS_AN_ATTEMPT: usize = 3;
 
 pub async fn search(run: &Run) -> Result<Stop, Stop> {
     let board = &Board::new(run);
@@ -65,12 +73,11 @@ async fn next_cause(run: &Run, board: &Board, under_way: usize) -> Result<Option
         return Err(Stop::NoProgress);
     }
     let kept =
-        (under_way * ROLLOUTS_AN_ATTEMPT + knob("last", 12.0) as usize).min(2 * board.tasks.len());
+        (under_way * ROLLOUTS_AN_ATTEMPT + ROLLOUTS_A_SHORT_TRIAL).min(2 * board.tasks.len());
     run.require(kept, 1).await?;
 
     // A first look, and another after a patch that changed much.
-    let enough =
-        ((left as f64).sqrt() * knob("warm", 2.0)).min(120.0).min(left as f64 / 3.0) as usize;
+    let enough = ((left as f64).sqrt() * SURVEY_SCALE).min(120.0).min(left as f64 / 3.0) as usize;
     let known = board.state().ledger.known().count();
     if under_way == 0 && known < enough.min(board.tasks.len()) * 2 / 3 {
         let unknown = board.state().ledger.stalest(enough - known, false);
@@ -82,7 +89,7 @@ async fn next_cause(run: &Run, board: &Board, under_way: usize) -> Result<Option
             let mut state = board.state();
             // A poor prospect is not worth its cost just because slots are free.
             let free = prospects.iter().find(|(cause, gain)| {
-                !state.in_hand.contains(cause) && *gain >= knob("share", 0.25) * most
+                !state.in_hand.contains(cause) && *gain >= LEAST_SHARE_OF_BEST_PROSPECT * most
             });
             state.in_hand.extend(free.map(|(cause, _)| *cause));
             return Ok(free.map(|(cause, _)| *cause));
@@ -103,7 +110,7 @@ fn width(run: &Run, attempts_left: f64) -> usize {
     if run.has_few_remedies() {
         return 1;
     }
-    ((attempts_left / knob("rounds", 3.0)) as usize)
-        .clamp(knob("least_width", 2.0) as usize, 64)
-        .min(run.agent_slots().div_ceil(knob("slots", 3.0) as usize))
+    ((attempts_left / FEWEST_ROUNDS) as usize)
+        .clamp(LEAST_WIDTH, 64)
+        .min(run.agent_slots().div_ceil(SLOTS_AN_ATTEMPT))
 }

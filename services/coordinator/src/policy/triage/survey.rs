@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evolve_domain::score::mean;
-use evolve_domain::trial::{Group, Rate, Tally, Witness, knob};
+use evolve_domain::trial::{Group, Rate, Tally, Witness};
 
 use super::ledger::{Cause, Ledger, Record, signature};
+use super::looks::Looks;
 
 /// Before any evidence: most tasks nearly always pass or nearly always fail.
 const FAILURE_RATES: Rate = Rate([0.3, 0.12, 0.08, 0.07, 0.08, 0.12, 0.23]);
@@ -15,6 +16,10 @@ const RECURRENCE_RATES: Rate = Rate([0.15, 0.05, 0.07, 0.1, 0.13, 0.2, 0.3]);
 const CERTAIN: f64 = 12.0;
 const WEIGHT_IN_TASKS: f64 = 10.0;
 const MOST_WITNESSES_A_GROUP: usize = 60;
+/// Tasks whose rates are this close take turns as witnesses.
+const JITTER: f64 = 0.05;
+/// A target that fails less often than this, beside the steadiest, tells too little.
+const LEAST_STEADINESS: f64 = 0.6;
 
 pub struct Survey<'a> {
     ledger: &'a Ledger,
@@ -22,6 +27,7 @@ pub struct Survey<'a> {
     recurrence_rates: Rate,
     /// The tasks that have shown each cause.
     members: BTreeMap<Cause, BTreeSet<usize>>,
+    pub looks: Looks,
     known: f64,
     can_repeat: bool,
 }
@@ -37,6 +43,7 @@ impl<'a> Survey<'a> {
                 .filter_map(signature)
                 .for_each(|signature| _ = signed.entry(signature).or_default().insert(task));
         }
+        let looks = Looks::of(&signed);
         let failing: BTreeSet<_> = signed.values().flatten().copied().collect();
         let is_telling = |tasks: &BTreeSet<usize>| !as_one && tasks.len() > 1;
         let mut members: BTreeMap<_, _> = signed
@@ -60,6 +67,7 @@ impl<'a> Survey<'a> {
             failure_rates: FAILURE_RATES.fitted_to(&tallies, WEIGHT_IN_TASKS),
             recurrence_rates: RECURRENCE_RATES.fitted_to(&recurrences, WEIGHT_IN_TASKS),
             members,
+            looks,
             known: tallies.len().max(1) as f64,
             can_repeat,
         }
@@ -108,8 +116,11 @@ impl<'a> Survey<'a> {
     /// The tasks on which to try a patch for `cause`. `order` breaks ties, so that not every patch
     /// meets the same ones.
     pub fn witnesses(&self, cause: Cause, order: impl Fn(usize) -> f64) -> Vec<(usize, Witness)> {
-        let witness =
-            |group| move |(task, rate)| (task, Witness { group, rate, tally: Tally::default() });
+        let witness = |group| {
+            move |(task, rate)| {
+                (task, Witness { group, rate, tally: Tally::default(), oddity: 1.0 })
+            }
+        };
         let is_other = |(task, _): &(usize, &Record)| {
             self.members.get(&cause).is_none_or(|targets| !targets.contains(task))
         };
@@ -118,13 +129,11 @@ impl<'a> Survey<'a> {
         let (mut failing, mut passing): (Vec<_>, Vec<_>) =
             rated.partition(|(_, rate)| rate.mean() > 0.5);
         let mut targets = self.targets(cause);
-        let key = |(task, rate): &(usize, Rate)| {
-            (rate.mean() - 0.5).abs() + knob("jitter", 0.05) * order(*task)
-        };
+        let key = |(task, rate): &(usize, Rate)| (rate.mean() - 0.5).abs() + JITTER * order(*task);
         failing.sort_by(|a, b| key(b).total_cmp(&key(a)));
         passing.sort_by(|a, b| key(b).total_cmp(&key(a)));
         let best = targets.first().map_or(0.0, |(_, rate)| rate.mean());
-        targets.retain(|(_, rate)| rate.mean() >= knob("steady", 0.6) * best);
+        targets.retain(|(_, rate)| rate.mean() >= LEAST_STEADINESS * best);
         let groups =
             [(Group::Target, targets), (Group::Failing, failing), (Group::Passing, passing)];
         groups
