@@ -3,7 +3,7 @@
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::id::Digest;
 use evolve_domain::run::Stop;
-use evolve_domain::trial::{Finding, Group, Step, Trial};
+use evolve_domain::trial::{Finding, Group, Step, Tally, Trial};
 
 use super::board::Board;
 use super::ledger::Cause;
@@ -188,11 +188,11 @@ async fn try_out(
         }
         board.state().harm_shows |= looks.has_new_cause(&seen);
         let harm_shows = board.state().harm_shows;
-        trial.witnesses.iter_mut().for_each(|witness| witness.tally = Default::default());
+        trial.witnesses.iter_mut().for_each(|witness| witness.tally = Tally::default());
         for (at, sighting) in &seen {
             let witness = &mut trial.witnesses[*at];
             let bad = match witness.group {
-                Group::Target => cause.share_of(depths[*at], sighting),
+                Group::Target => cause.recurs(depths[*at], sighting),
                 _ => Cause::Unknown.shown_by(sighting),
             };
             witness.tally = witness.tally.with(bad, 1.0);
@@ -205,7 +205,7 @@ async fn try_out(
     };
     board.state().habits.learn(&finding.lesson);
 
-    let mut account = describe(cause, &trial, &seen);
+    let mut account = describe(&trial);
     if finding.accepted && run.has_guards() {
         let of = |group: Group| {
             (0..tasks.len())
@@ -235,25 +235,18 @@ async fn try_out(
 fn yield_of_a_cure(cause: Cause, on_targets: &[(f64, &Sighting)]) -> f64 {
     /// What is assumed before any is seen, and as how many. Even so, one cause fewer is progress.
     const ASSUMED: (f64, f64) = (0.9, 8.0);
-    let cured = |&(depth, sighting): &(f64, &Sighting)| 1.0 - cause.share_of(depth, sighting);
+    let cured = |&(depth, sighting): &(f64, &Sighting)| 1.0 - cause.recurs(depth, sighting);
     let gained = |&(depth, sighting): &(f64, &Sighting)| 1.0 - (1.0 - sighting.score) / depth;
     let gained: f64 = on_targets.iter().map(gained).sum::<f64>() + ASSUMED.0 * ASSUMED.1;
     (gained / (on_targets.iter().map(cured).sum::<f64>() + ASSUMED.1)).clamp(0.0, 1.0)
 }
 
-fn describe(cause: Cause, trial: &Trial, seen: &[(usize, Sighting)]) -> String {
+fn describe(trial: &Trial) -> String {
     let of = |(group, words): (Group, &str)| {
-        let runs: Vec<_> = seen
-            .iter()
-            .filter(|(at, _)| trial.witnesses[*at].group == group)
-            .map(|(_, sighting)| sighting)
-            .collect();
-        let counted = if group == Group::Target { cause } else { Cause::Unknown };
-        let failed = runs
-            .iter()
-            .filter(|sighting| sighting.symptom.is_some() && counted.shown_by(sighting) > 0.0)
-            .count();
-        (!runs.is_empty()).then(|| format!("{failed} of {} {words}", runs.len()))
+        let members = trial.witnesses.iter().filter(|witness| witness.group == group);
+        let Tally { bad, runs } = members
+            .fold(Tally::default(), |sum, witness| sum.with(witness.tally.bad, witness.tally.runs));
+        (runs > 0.0).then(|| format!("{bad:.0} of {runs} {words}"))
     };
     let groups = [
         (Group::Target, "runs of its train targets failed as before"),

@@ -7,6 +7,7 @@ use crate::search::Sighting;
 
 /// Older outcomes say little that these do not.
 const REMEMBERED: usize = 6;
+const ABOUT_AS_MUCH: f64 = 0.7;
 /// A patch that has likely changed more of the other tasks empties the ledger.
 const MOST_DRIFT: f64 = 0.5;
 
@@ -49,9 +50,10 @@ impl Cause {
         if is_its_own { 1.0 - sighting.score } else { 0.0 }
     }
 
-    /// The same, where a loss of `depth` is all of it. So a graded score tells as much as a pass.
-    pub fn share_of(self, depth: f64, sighting: &Sighting) -> f64 {
-        (self.shown_by(sighting) / depth).min(1.0)
+    /// 1 if it loses about as much as `depth` again, and else 0. Noise in a graded score seldom
+    /// crosses that line, so each run tells as much as a pass or a failure would.
+    pub fn recurs(self, depth: f64, sighting: &Sighting) -> f64 {
+        f64::from(self.shown_by(sighting) > ABOUT_AS_MUCH * depth)
     }
 }
 
@@ -62,11 +64,11 @@ impl Record {
         losses.find(|&loss| loss > 0.0).unwrap_or(1.0)
     }
 
-    /// Whether `cause` came again: each run but that first one, as a share of its depth.
+    /// Whether `cause` came again: in each run but that first one.
     pub fn recurrences(&self, cause: Cause) -> Tally {
         let depth = self.depth(cause);
-        let shares = self.sightings.iter().map(|sighting| cause.share_of(depth, sighting));
-        shares.fold(Tally { bad: -1.0, runs: -1.0 }, |tally, share| tally.with(share, 1.0))
+        let runs = self.sightings.iter().map(|sighting| cause.recurs(depth, sighting));
+        runs.fold(Tally { bad: -1.0, runs: -1.0 }, |tally, bad| tally.with(bad, 1.0))
     }
 
     pub fn tally(&self, cause: Cause) -> Tally {

@@ -18,7 +18,7 @@ const WEIGHT_IN_TASKS: f64 = 10.0;
 const MOST_WITNESSES_A_GROUP: usize = 60;
 /// Tasks whose rates are this close take turns as witnesses.
 const JITTER: f64 = 0.05;
-/// A target that fails less often than this, beside the steadiest, tells too little.
+/// A target that loses less than this, beside the worst, tells too little.
 const LEAST_STEADINESS: f64 = 0.6;
 
 pub struct Survey<'a> {
@@ -86,12 +86,14 @@ impl<'a> Survey<'a> {
 
     /// The mean score that is lost to it.
     pub fn cost(&self, cause: Cause) -> f64 {
-        let loss =
-            |&(task, rate): &(usize, Rate)| rate.mean() * self.ledger.records[task].depth(cause);
-        self.targets(cause).iter().map(loss).sum::<f64>() / self.known
+        self.targets(cause).iter().map(|target| self.loss(cause, target)).sum::<f64>() / self.known
     }
 
-    /// The tasks that show it, the most dependably first.
+    fn loss(&self, cause: Cause, &(task, rate): &(usize, Rate)) -> f64 {
+        rate.mean() * self.ledger.records[task].depth(cause)
+    }
+
+    /// The tasks that show it, those that lose most to it first.
     pub fn targets(&self, cause: Cause) -> Vec<(usize, Rate)> {
         let rate = |&task: &usize| {
             let again = self.ledger.records[task].recurrences(cause);
@@ -100,7 +102,7 @@ impl<'a> Survey<'a> {
         };
         let mut targets: Vec<_> =
             self.members.get(&cause).into_iter().flatten().map(rate).collect();
-        targets.sort_by(|a, b| b.1.mean().total_cmp(&a.1.mean()));
+        targets.sort_by(|a, b| self.loss(cause, b).total_cmp(&self.loss(cause, a)));
         targets
     }
 
@@ -121,19 +123,22 @@ impl<'a> Survey<'a> {
                 (task, Witness { group, rate, tally: Tally::default(), oddity: 1.0 })
             }
         };
-        let is_other = |(task, _): &(usize, &Record)| {
-            self.members.get(&cause).is_none_or(|targets| !targets.contains(task))
+        let mut targets = self.targets(cause);
+        let most = targets.first().map_or(0.0, |target| self.loss(cause, target));
+        targets.retain(|target| self.loss(cause, target) >= LEAST_STEADINESS * most);
+        let chosen: BTreeSet<_> = targets.iter().map(|(task, _)| *task).collect();
+        // Under graded scores every task may show the cause a little, and some must watch for harm.
+        let is_other = |(task, record): &(usize, &Record)| {
+            self.members.get(&cause).is_none_or(|members| !members.contains(task))
+                || record.depth(cause) < 0.5 && !chosen.contains(task)
         };
         let rated =
             self.ledger.known().filter(is_other).map(|(task, record)| (task, self.rate(record)));
         let (mut failing, mut passing): (Vec<_>, Vec<_>) =
             rated.partition(|(_, rate)| rate.mean() > 0.5);
-        let mut targets = self.targets(cause);
         let key = |(task, rate): &(usize, Rate)| (rate.mean() - 0.5).abs() + JITTER * order(*task);
         failing.sort_by(|a, b| key(b).total_cmp(&key(a)));
         passing.sort_by(|a, b| key(b).total_cmp(&key(a)));
-        let best = targets.first().map_or(0.0, |(_, rate)| rate.mean());
-        targets.retain(|(_, rate)| rate.mean() >= LEAST_STEADINESS * best);
         let groups =
             [(Group::Target, targets), (Group::Failing, failing), (Group::Passing, passing)];
         groups
@@ -150,7 +155,7 @@ fn since_first(record: &Record, cause: Cause) -> Tally {
     let later = record
         .sightings
         .iter()
-        .map(|sighting| cause.share_of(record.depth(cause), sighting))
+        .map(|sighting| cause.recurs(record.depth(cause), sighting))
         .skip_while(|&bad| bad == 0.0)
         .skip(1);
     later.fold(Tally::default(), |tally, bad| tally.with(bad, 1.0))
