@@ -3,6 +3,8 @@
 
 mod effects;
 mod rate;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
