@@ -34,6 +34,14 @@ pub fn curl(arguments: &[&str]) -> (u16, String) {
     (status.parse().unwrap(), body.to_owned())
 }
 
+/// One below the kernel's own range, so that no connection takes it while its server is down.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static TAKEN: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    let next = || {
+        let taken = TAKEN.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        (12_000 + (std::process::id() % 18 * 1_000 + taken) % 18_000) as u16
+    };
+    std::iter::repeat_with(next)
+        .find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .unwrap()
 }

@@ -177,8 +177,11 @@ async fn measure(
         let mut submission = reader.submission(harness.unwrap_or(&config.harness))?;
         aim(&mut submission, &reader)?;
         let mut follower = Follower::new(backend, project, server, json);
-        let status =
-            follower.see_through(backend.control.submit(submission).await?, Vec::new()).await?;
+        let status = backend.control.submit(submission).await?;
+        if server.is_some() {
+            project.remember_remote_run(&status.run)?;
+        }
+        let status = follower.see_through(status, Vec::new()).await?;
         let next = match status.goal {
             Goal::Check { .. } => format!("Next    harness-evolve run{}", follower.flags()),
             _ => format!("Traces  {} --out DIR", follower.command("export", &status)),

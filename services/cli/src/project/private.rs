@@ -50,12 +50,11 @@ impl Private {
             .skip(1)
             .filter_map(|word| word.rsplit('=').next());
         let harness = fs::canonicalize(&config.harness).unwrap_or_default();
-        let material = real(
-            named
-                .map(|name| config.real_folder.join(name))
-                .chain(settings.scorer.read.clone())
-                .collect(),
-        );
+        // A linked folder is shared with the scorer, and is no secret of its.
+        let linked = settings.agent.linked();
+        let granted = settings.scorer.read.iter().filter(|path| !linked.contains(path)).cloned();
+        let material =
+            real(named.map(|name| config.real_folder.join(name)).chain(granted).collect());
         let material = material.into_iter().filter(|path| {
             let evolves = path.starts_with(&harness) && harness != config.real_folder;
             !(evolves || harness.starts_with(path))
