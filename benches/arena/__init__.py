@@ -1,0 +1,1 @@
+"""A simulated agent and proposer whose true score is known exactly. See README.md."""

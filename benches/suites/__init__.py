@@ -1,0 +1,1 @@
+"""The suites behind `benches/run`. docs/benchmarks.md has their methods and figures."""
