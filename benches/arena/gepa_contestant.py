@@ -22,7 +22,10 @@ from gepa.strategies.proposal_sampling import PxNSampling
 from arena.contest import Contestant
 from arena.server import SLOTS
 
-TUNED = {"reflection_minibatch_size": 20, "candidate_selection_strategy": "current_best"}
+TUNED: dict[str, Any] = {
+    "reflection_minibatch_size": 20,
+    "candidate_selection_strategy": "current_best",
+}
 PARALLEL = {"sampling_strategy": PxNSampling(2, 2)}
 SETTINGS: dict[str, dict[str, Any]] = {"default": {}, "tuned": TUNED, "parallel": PARALLEL}
 NO_LOGGER: Any = SimpleNamespace(log=lambda _: None)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from suites import gain, gepa_gains, speed, trust, waiting
+from suites import engine, gain, gepa_gains, quickstart, speed, trust, waiting
 from suites.matches import BUDGETS, IMPROVABLE_KINDS
 from suites.models import table as models
 from suites.models.columns import COLUMNS
@@ -16,9 +16,11 @@ SUITES = {
     "time": waiting.run,
     "speed": speed.run,
     "models": models.run,
+    "engine": engine.run,
+    "quickstart": quickstart.run,
     "gepa": gepa_gains.run,
 }
-DEFAULT_SUITES = ["gain", "trust", "time", "speed"]
+DEFAULT_SUITES = ["gain", "trust", "time", "speed", "quickstart"]
 
 
 def absolute(path: str) -> Path:

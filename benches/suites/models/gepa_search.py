@@ -12,8 +12,10 @@ from suites.models.agent import AGENT, BUDGET, lay_out
 from suites.models.sets import TaskSet
 from suites.project import Project, Task
 
-MAX_PROPOSALS = 100  # as for our search; without a cap, repeats of one candidate would never end
-REFLECTION_TOKENS = 256
+# Repeats of a candidate are free, so they end at as many proposals as the budget could try.
+MAX_PROPOSALS = BUDGET // TUNED["reflection_minibatch_size"]
+# Sampled, because the greedy reply of so small a model can be an empty code block.
+REFLECTION = AGENT | {"max_output_tokens": 256, "temperature": 0.7}
 
 # What GEPA's own default adapter shows the reflection model of one rollout.
 Record = dict[str, str]
@@ -61,21 +63,22 @@ class Adapter:
         return {"harness": batch.outputs}
 
 
-@dataclass
 class ReflectionModel:
     """The agent's model, with room for a longer reply."""
 
-    project: Project
-    calls: int = 0
-
-    def __post_init__(self) -> None:
-        self.project.write("harness/AGENTS.md", "You are a helpful assistant.\n")
-        model = AGENT | {"max_output_tokens": REFLECTION_TOKENS}
-        self.project.write_settings({"models.agent": model})
+    def __init__(self, project: Project, tasks: TaskSet) -> None:
+        self.project = project
+        self.calls = 0
+        lay_out(project, tasks, {"models.agent": REFLECTION})
+        project.write("harness/AGENTS.md", "You are a helpful assistant.\n")
 
     def __call__(self, prompt: str) -> str:
         self.calls += 1
-        return self.project.output("agent", stdin=prompt)
+        try:
+            return self.project.output("agent", stdin=prompt)
+        except RuntimeError as error:
+            # GEPA would swallow an exception, and our fault would pass for its poor score.
+            raise SystemExit(error) from error
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,7 @@ class Search:
 
 def search(project: Project, tasks: TaskSet) -> Search:
     adapter = Adapter(replace(project, folder=project.folder / "rollouts"), tasks)
-    reflection = ReflectionModel(replace(project, folder=project.folder / "reflection"))
-    settings: dict[str, Any] = TUNED
+    reflection = ReflectionModel(replace(project, folder=project.folder / "reflection"), tasks)
     result: Any = gepa.api.optimize(
         {"harness": tasks.instruction},
         trainset=tasks.train,
@@ -100,7 +102,7 @@ def search(project: Project, tasks: TaskSet) -> Search:
             len(adapter.rollouts) >= BUDGET or reflection.calls >= MAX_PROPOSALS
         ),
         logger=NO_LOGGER,
-        **settings,
+        **TUNED,
     )
     best, accepted = result.best_candidate["harness"], len(result.candidates) - 1
     return Search(best, len(adapter.rollouts), reflection.calls, accepted)
