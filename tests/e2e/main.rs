@@ -1,6 +1,7 @@
 //! Tests of the real binary, and of the bus and the store on both of their back ends.
 //! `tests/run` starts the Postgres that they need.
 
+mod aims;
 mod apply;
 mod bad_input;
 mod budget;

@@ -135,6 +135,7 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
                 error: None,
                 performed: None,
                 score: None,
+                timing: None,
                 changed_files,
             };
             StoredTrajectory { payer: run.clone(), rollout: rollout.clone(), trajectory }
@@ -144,6 +145,7 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
             score: Score::pass(),
             ending: Ending::Answered,
             usd: Usd::ZERO,
+            expense: None,
             payer: run.clone(),
         };
         assert!(matches!(

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use evolve_domain::Problem;
 
-use evolve_domain::goal::Sample;
+use evolve_domain::goal::{Goal, Sample};
+use evolve_domain::harness::Harness;
 use evolve_domain::run::{Openings, Status, Submission};
-use evolve_domain::settings::Settings;
+use evolve_domain::settings::{Aim, Settings};
 use evolve_domain::task::Split;
 
 use crate::budget::Prices;
@@ -32,8 +33,14 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     }
 
     if let Some(sample) = goal.sample() {
-        return check_sample(sample);
+        check_sample(sample)?;
     }
+    // A test of a saving needs so many tasks that `check` says so before it spends.
+    let looks_ahead = matches!(goal, Goal::Check { .. }) && !settings.search.aim.is_score();
+    if *goal != Goal::Evolve && !looks_ahead {
+        return Ok(());
+    }
+    check_cost_can_fall(settings, harness)?;
     if tasks.test.is_empty() {
         return Ok(());
     }
@@ -53,6 +60,19 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
         ));
     }
     Ok(())
+}
+
+fn check_cost_can_fall(settings: &Settings, harness: &Harness) -> Result<(), Problem> {
+    let counts_calls = settings.search.aim == Aim::Cost && !settings.agent_counts_tokens();
+    match settings.agent_files(harness)? {
+        Some(files) if counts_calls && files.rules.votes == 1 && !files.runs_code() => {
+            Err(Problem::new(
+                "[search]: `aim` is \"cost\", and the agent already makes one call a task, at a fixed price",
+                "use `aim = \"time\"`, or reach the model by `base_url`, so that its tokens are counted",
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_sample(sample: &Sample) -> Result<(), Problem> {

@@ -60,7 +60,7 @@ impl Evaluator {
         if settings.scorer.is_rule() {
             let task = self.store.task(&run, stored.rollout.task).await?;
             let ruled = rules::score(&task, &stored.trajectory, &settings.scorer).ok();
-            score = ruled.map(|score| scored(&stored, score, Usd::ZERO));
+            score = ruled.map(|score| scored(&stored, score, Usd::ZERO, &settings));
         }
         let score = score.as_ref().map(|scored| (key.score_key(&run, &settings), scored));
         Ok(self.store.put_trajectory(key, &stored, score).await?)

@@ -54,6 +54,7 @@ pub fn signature(
     match (symptom, feedback) {
         (Symptom::NoAnswer | Symptom::CutOff, _) => trajectory.ending.describe().to_owned(),
         (Symptom::NotALabel, _) => "the answer is not just one of the labels".to_owned(),
+        (Symptom::Costly, _) => "the run takes more than most".to_owned(),
         (Symptom::NotJson, _) => "the answer is not plain JSON".to_owned(),
         (Symptom::AnswerBuried, _) => {
             "the right answer is there, in the wrong form or among other text".to_owned()

@@ -32,6 +32,8 @@ pub enum Symptom {
     /// The right answer is in the output, among other text.
     AnswerBuried,
     WrongAnswer,
+    /// It went well, and took much of what the run aims to save.
+    Costly,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::expense::Expense;
 use crate::id::HarnessId;
 use crate::money::Usd;
 use crate::run::TestResult;
@@ -77,6 +78,9 @@ pub struct Evaluation {
     pub mishaps: BTreeMap<String, usize>,
     /// With its scoring.
     pub usd_per_rollout: Usd,
+    /// `None` if the aim is the score.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expense: Option<Expense>,
 }
 
 /// What a run that is yet to start can expect.
@@ -89,6 +93,21 @@ pub struct Forecast {
     pub seconds_per_proposal: Option<f64>,
     /// With the model's slots as full as they were.
     pub seconds_per_rollout: Option<f64>,
+    /// `None` if the aim is the score, or no test is to come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saving: Option<SavingForecast>,
+}
+
+/// What a final test of a saving can show.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavingForecast {
+    /// `None` if the agent has no expense.
+    pub detectable_share: Option<f64>,
+    /// The test that the budget sets aside.
+    pub units: usize,
+    pub repeats: usize,
+    /// About how many units, at those repeats, show that an equal harness is as good.
+    pub units_needed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

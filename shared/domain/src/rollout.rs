@@ -33,7 +33,9 @@ pub struct Rollout {
 
 impl Rollout {
     pub fn key(&self, settings: &Settings) -> RolloutKey {
-        RolloutKey(Digest::of(&(self, settings.behaviour_of(AGENT), settings.agent_behaviour())))
+        let key = Digest::of(&(self, settings.behaviour_of(AGENT), settings.agent_behaviour()));
+        // One that was not timed, or was priced otherwise, would give a false saving.
+        RolloutKey(settings.gauge_behaviour().map_or(key, |gauge| Digest::of(&(key, gauge))))
     }
 }
 
@@ -58,6 +60,15 @@ pub struct Outcome {
     pub ending: Ending,
     pub has_acted: bool,
     pub usd: Usd,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expense: Option<f64>,
+}
+
+impl Outcome {
+    /// What the agent took of that which the run aims to save: nothing, if its aim is the score.
+    pub fn expense(&self) -> f64 {
+        self.expense.unwrap_or(0.0)
+    }
 }
 
 /// A scored rollout in full, for the run's user.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::candidate::Attempt;
+use crate::expense::Noise;
 use crate::goal::{Goal, Measurement};
 use crate::harness::Harness;
 use crate::id::{HarnessId, InputId, RunId, SettingsId, TaskId};
@@ -51,6 +52,7 @@ pub enum Stop {
     /// No harness can beat the best one on validation.
     Perfect,
     NothingPasses,
+    NothingToSave,
 }
 
 impl Stop {
@@ -63,6 +65,7 @@ impl Stop {
             Self::NoUsablePatch => "the proposer kept giving nothing that could be tried",
             Self::Perfect => "every task that it checks passes",
             Self::NothingPasses => "no harness scored on any task",
+            Self::NothingToSave => "the agent has no cost that can be measured",
         }
     }
 }
@@ -168,6 +171,12 @@ pub struct Findings {
     pub validation: Vec<(HarnessId, f64)>,
     /// The harness that would go to the final test now, if it is not the original.
     pub best: Option<HarnessId>,
+    /// How far the original differs from itself, if the aim is cost or time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noise: Option<Noise>,
+    /// The share of the original's expense that the best harness saves on train tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saving: Option<f64>,
     /// What happened, a line each.
     pub log: Vec<String>,
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::expense::Timing;
 use crate::harness::{File, FilePath};
 use crate::money::Usage;
 use crate::score::Score;
@@ -93,6 +94,8 @@ pub struct Trajectory {
     /// A runner's own score for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<Score>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Timing>,
 }
 
 /// How the agent left its folder.
@@ -136,6 +139,7 @@ impl Trajectory {
             changed_files: ChangedFiles::default(),
             performed: None,
             score: None,
+            timing: None,
         }
     }
 
@@ -244,7 +248,7 @@ impl Step {
         self.actor == Actor::Harness && self.message.speaker == Speaker::System
     }
 
-    fn label(&self) -> &'static str {
+    pub fn label(&self) -> &'static str {
         match self.actor {
             Actor::Harness => match self.message.speaker {
                 Speaker::System => "system message",

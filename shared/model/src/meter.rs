@@ -1,9 +1,9 @@
 //! Pays for each attempt at a call, and repeats those that an outage spoiled.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use backon::{ExponentialBuilder, Retryable};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use evolve_domain::Problem;
 use evolve_domain::message::{Interruption, Ticket};
 use evolve_domain::money::{Usage, Usd};
@@ -24,6 +24,11 @@ pub trait Meter: Send + Sync {
 
     /// With no `usage`, the cost is unknown and the reservation is kept as the cost.
     async fn settle(&self, ticket: Ticket, usage: Option<Usage>);
+
+    /// Pauses after an attempt that an outage spoiled. Neither's time is the caller's own.
+    async fn sit_out(&self, _spoiled: Duration, pause: Duration) {
+        tokio::time::sleep(pause).await;
+    }
 }
 
 pub(crate) struct Attempt<T> {
@@ -64,36 +69,27 @@ impl Payer<'_> {
         &self,
         attempt: impl Fn() -> Pending,
     ) -> Result<(T, Usage), Interruption> {
-        (|| self.pay_for(&attempt))
-            .retry(BACKOFF.with_max_times(self.retries))
-            .adjust(|(_, retry), backoff| match *retry {
-                Retry::Never => None,
-                Retry::WithBackoff => backoff,
-                Retry::After(asked) => backoff.and(Some(asked)),
-            })
-            .notify(|(cause, _), wait| {
-                if let Interruption::Outage(problem) = cause {
-                    tracing::warn!("trying again in {wait:.1?}: {}", problem.message);
+        let mut backoff = BACKOFF.with_max_times(self.retries).build();
+        loop {
+            let worst = self.price.worst(self.most_tokens);
+            let ticket = self.meter.reserve(self.account, worst).await?;
+            let start = Instant::now();
+            let Attempt { outcome, charge } = attempt().await;
+            let (took, usage) = (start.elapsed(), self.price.usage(charge));
+            // Before any pause, so that neither money nor a slot is held during it.
+            self.meter.settle(ticket, usage).await;
+            let Failure { problem, retry } = match outcome {
+                Ok(value) => {
+                    return Ok((value, usage.unwrap_or(Usage { usd: worst, ..Usage::default() })));
                 }
-            })
-            .await
-            .map_err(|(cause, _)| cause)
-    }
-
-    /// Settles before it returns, so that neither money nor a slot is held during a wait.
-    async fn pay_for<T, Pending: Future<Output = Attempt<T>>>(
-        &self,
-        attempt: &impl Fn() -> Pending,
-    ) -> Result<(T, Usage), (Interruption, Retry)> {
-        let worst = self.price.worst(self.most_tokens);
-        let reserved = self.meter.reserve(self.account, worst).await;
-        let ticket = reserved.map_err(|cause| (cause, Retry::Never))?;
-        let Attempt { outcome, charge } = attempt().await;
-        let usage = self.price.usage(charge);
-        self.meter.settle(ticket, usage).await;
-        match outcome {
-            Ok(value) => Ok((value, usage.unwrap_or(Usage { usd: worst, ..Usage::default() }))),
-            Err(Failure { problem, retry }) => Err((problem.into(), retry)),
+                Err(failure) => failure,
+            };
+            let pause = match (retry, backoff.next()) {
+                (Retry::Never, _) | (_, None) => return Err(problem.into()),
+                (Retry::WithBackoff, Some(pause)) | (Retry::After(pause), Some(_)) => pause,
+            };
+            tracing::warn!("trying again in {pause:.1?}: {}", problem.message);
+            self.meter.sit_out(took, pause).await;
         }
     }
 }

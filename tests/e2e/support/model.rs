@@ -71,6 +71,12 @@ impl Reply {
         }
     }
 
+    pub fn using(mut self, input_tokens: usize, output_tokens: usize) -> Self {
+        self.body["usage"] =
+            json!({"prompt_tokens": input_tokens, "completion_tokens": output_tokens});
+        self
+    }
+
     pub fn after(self, milliseconds: u64) -> Self {
         Self { delay: Duration::from_millis(milliseconds), ..self }
     }

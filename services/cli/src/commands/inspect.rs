@@ -66,7 +66,7 @@ fn cells(status: &Status) -> [String; 5] {
         (None, State::Cancelled) => "cancelled".to_owned(),
         (None, _) => "paused".to_owned(),
     };
-    let gain = status.test().map_or("-".to_owned(), |test| wording::points(test.conclusion.gain));
+    let gain = status.test().map_or("-".to_owned(), |test| wording::gain(&test.conclusion));
     [status.run.to_string(), wording::moment(status.started), result, gain, wording::spend(status)]
 }
 

@@ -151,6 +151,7 @@ pub fn exit_code(status: &Status, allow_tie: bool) -> ExitCode {
     let conclusion = &result.conclusion;
     let never_answers = result.unanswered[1] == result.tasks * result.repeats as usize;
     if conclusion.is_worse
+        || conclusion.saving.is_some_and(|saving| saving.interval[1] < 0.0)
         || never_answers
         || conclusion.metrics.values().any(|metric| metric.blocks)
     {

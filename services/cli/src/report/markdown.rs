@@ -20,10 +20,19 @@ pub fn report(status: &Status, original: &Harness, best: &Harness) -> String {
     ));
     if let Some(test) = status.test() {
         let result = &test.conclusion;
+        let reach = match &result.saving {
+            Some(saving) => format!(
+                "That is for the claim that the candidate is both {} and at most 2 points worse.",
+                saving.measured_in.comparative()
+            ),
+            None => format!(
+                "It could have found a gain of about {:.0} points or more.",
+                100.0 * result.detectable_gain
+            ),
+        };
         blocks.push(format!(
             "The final test ran both harnesses afresh, with {} of each on each task, and gave {}. \
-             It could have found a gain of about {:.0} points or more. \
-             A regression on up to {:.1}% of tasks could have gone unseen.",
+             {reach} A regression on up to {:.1}% of tasks could have gone unseen.",
             if test.repeats == 1 {
                 "one rollout".to_owned()
             } else {
@@ -34,7 +43,6 @@ pub fn report(status: &Status, original: &Harness, best: &Harness) -> String {
             } else {
                 format!("p = {:.4}", result.p_value)
             },
-            100.0 * result.detectable_gain,
             100.0 * result.missed_regression_rate,
         ));
     }

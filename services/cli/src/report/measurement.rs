@@ -5,6 +5,7 @@ use evolve_domain::money::Usd;
 use evolve_domain::run::Status;
 use indicatif::HumanCount;
 
+use super::saving;
 use super::wording::{duration, figure, test_lines};
 
 pub fn lines(result: &Measurement, status: &Status) -> Vec<String> {
@@ -13,7 +14,10 @@ pub fn lines(result: &Measurement, status: &Status) -> Vec<String> {
         Measurement::Compare { split, result } => test_lines(result, split.as_str()),
         Measurement::Check { baseline, forecast } => {
             let mut lines = evaluation_lines("Baseline", baseline);
-            lines.push(reach(baseline, forecast));
+            match &forecast.saving {
+                Some(forecast) => lines.extend(saving::forecast_lines(forecast)),
+                None => lines.push(reach(baseline, forecast)),
+            }
             lines.extend(costs(baseline, forecast, status));
             lines
         }
@@ -28,6 +32,7 @@ fn evaluation_lines(title: &str, evaluation: &Evaluation) -> Vec<String> {
         "{title}: {score}% on {tasks} {} tasks (90% interval {low}% to {high}%)",
         split.as_str()
     )];
+    lines.extend(evaluation.expense.as_ref().map(saving::expense_line));
     lines.extend(
         evaluation.metrics.iter().map(|(name, value)| format!("{name}: {}", figure(*value))),
     );

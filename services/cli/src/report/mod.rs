@@ -3,6 +3,7 @@
 mod folder;
 mod markdown;
 mod measurement;
+mod saving;
 pub mod wording;
 
 use evolve_domain::goal::Measurement;

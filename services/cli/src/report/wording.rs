@@ -4,8 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use evolve_domain::goal::Goal;
 use evolve_domain::run::{State, Status, Stop, TestResult};
-use evolve_domain::verdict::Verdict;
+use evolve_domain::verdict::{Conclusion, Verdict};
 use indicatif::HumanCount;
+
+use super::saving;
 
 /// The verdict, and then what qualifies it, a line each.
 pub fn summary(status: &Status) -> Vec<String> {
@@ -56,24 +58,19 @@ fn unproven(status: &Status) -> String {
             )
         },
     );
-    format!("Unproven: {}no task was held out to test it", figures.unwrap_or_default())
+    let saved = status.findings.saving.map(|share| {
+        format!("{} saved on the tasks that it was chosen by; ", saving::percent(share))
+    });
+    format!("Unproven: {}no task was held out to test it", saved.or(figures).unwrap_or_default())
 }
 
 /// `which` names the tasks.
 pub(super) fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
     let result = &test.conclusion;
-    let [low, high] = result.interval;
-    let mut lines = vec![format!(
-        "{}: {:.0}% → {:.0}% on {} {which} tasks ({} points, {}% interval {} to {})",
-        if result.is_worse { "Not improved, but worse" } else { verdict(result.verdict) },
-        100.0 * result.baseline,
-        100.0 * result.evolved,
-        HumanCount(test.tasks as u64),
-        points(result.gain),
-        (1e4 * result.confidence).floor() / 100.0,
-        points(low),
-        points(high),
-    )];
+    let mut lines = match &result.saving {
+        Some(saved) => saving::test_lines(test, saved, which),
+        None => vec![gain_line(test, which)],
+    };
     let [before, after] = test.unanswered;
     if before + after > 0 {
         lines.push(format!("Rollouts that gave no answer: {before} → {after}"));
@@ -83,7 +80,7 @@ pub(super) fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
             if change.blocks { ": it is guarded, so this fall blocks the change" } else { "" };
         format!("{name}: {} → {}{fate}", figure(change.baseline), figure(change.evolved))
     }));
-    if result.verdict == Verdict::Inconclusive {
+    if result.verdict == Verdict::Inconclusive && result.saving.is_none() {
         let gain = 100.0 * result.detectable_gain;
         lines.push(format!("This test could show only a gain of about {gain:.0} points or more; more tasks, or the budget to run them, would sharpen it"));
     }
@@ -91,6 +88,37 @@ pub(super) fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
         lines.push("An earlier run had opened these test tasks, so the bar was higher; add tasks for a fresh test".to_owned());
     }
     lines
+}
+
+fn gain_line(test: &TestResult, which: &str) -> String {
+    let result = &test.conclusion;
+    let [low, high] = result.interval;
+    format!(
+        "{}: {:.0}% → {:.0}% on {} {which} tasks ({} points, {}% interval {} to {})",
+        headline(result),
+        100.0 * result.baseline,
+        100.0 * result.evolved,
+        HumanCount(test.tasks as u64),
+        points(result.gain),
+        level(result),
+        points(low),
+        points(high),
+    )
+}
+
+pub(super) fn headline(result: &Conclusion) -> &'static str {
+    if result.is_worse { "Not improved, but worse" } else { verdict(result.verdict) }
+}
+
+/// The intervals' level, in percent.
+pub(super) fn level(result: &Conclusion) -> f64 {
+    (1e4 * result.confidence).floor() / 100.0
+}
+
+/// What a test found, in a word or two.
+pub fn gain(result: &Conclusion) -> String {
+    let saved = result.saving.map(|saved| format!("{} saved", saving::percent(saved.share)));
+    saved.unwrap_or_else(|| points(result.gain))
 }
 
 pub fn verdict(verdict: Verdict) -> &'static str {

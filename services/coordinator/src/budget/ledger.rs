@@ -17,9 +17,6 @@ use super::quota::Quota;
 use super::{Costs, Prices};
 use crate::final_test::TestSize;
 
-/// The most of each cap that is kept for the final test, unless the smallest test needs more.
-const TEST_SHARE: f64 = 0.25;
-
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Means {
     /// `None` while no cap can be put in rollouts.
@@ -109,7 +106,7 @@ impl Ledger {
     fn usd_limit(&self) -> Option<Usd> {
         let cap = self.budget.usd?;
         let Some(test) = self.test_to_come else { return Some(cap) };
-        let share = cap.scaled(TEST_SHARE);
+        let share = cap.scaled(test.share);
         let kept = self.prices.rollout(&self.costs, None).map_or(share, |rollout| {
             let cost =
                 |pairs: u64| (rollout * (2 * pairs)).scaled(self.prices.margin()) + self.headroom;
@@ -120,9 +117,9 @@ impl Ledger {
 
     fn rollout_limit(&self) -> Option<u64> {
         let cap = self.budget.rollout_cap()?;
-        let share = (cap as f64 * TEST_SHARE) as u64;
-        let kept =
-            self.test_to_come.map(|test| share.clamp(2 * test.fewest_pairs, 2 * test.wanted_pairs));
+        let kept = self.test_to_come.map(|test| {
+            ((cap as f64 * test.share) as u64).clamp(2 * test.fewest_pairs, 2 * test.wanted_pairs)
+        });
         Some(cap.saturating_sub(kept.unwrap_or(0)))
     }
 
@@ -142,7 +139,7 @@ impl Ledger {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        let share = if self.test_to_come.is_some() { 1.0 - TEST_SHARE } else { 1.0 };
+        let share = self.test_to_come.map_or(1.0, |test| 1.0 - test.share);
         Some(self.budget.time_cap()?.mul_f64(share).saturating_sub(self.elapsed()))
     }
 

@@ -1,5 +1,6 @@
 //! The sealed test: frozen, then run on the original and one finalist, then judged.
 
+mod bar;
 pub mod paired;
 mod pool;
 
@@ -38,7 +39,8 @@ pub async fn conclude(
         return Ok(State::Finished { stop, test: None });
     }
     let pairs = session.cashier.ledger().pairs_left([original, finalist]);
-    let opened = open(session, |pool| pool.plan(finalist, pairs, stop), earlier);
+    let noise = session.update(|status| status.findings.noise);
+    let opened = open(session, |pool| pool.given(noise).plan(finalist, pairs, stop), earlier);
     match session.store.while_opening(session.run(), opened).await?? {
         Some(plan) => finish(session, &plan, earlier).await,
         None if earlier.is_empty() => Err(Interruption::OverBudget),

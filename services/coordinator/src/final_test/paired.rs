@@ -49,6 +49,7 @@ pub async fn compare(
     };
     let evidence = Conclude {
         units: by_unit(&units, |outcome| Some(outcome.score.get())),
+        expenses: by_unit(&units, |outcome| outcome.expense),
         metrics: names.into_iter().map(of_metric).collect(),
         opening: plan.opening,
     };

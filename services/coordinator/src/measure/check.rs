@@ -15,7 +15,7 @@ use futures::FutureExt;
 
 use super::decoy;
 use crate::final_test;
-use crate::search::{self, OnRejection, Proposed, Run, futility};
+use crate::search::{self, Diagnosed, OnRejection, Proposed, Run, futility};
 use crate::session::Session;
 
 /// An agent that answers none of so many tasks is broken.
@@ -76,10 +76,14 @@ pub async fn check(
         ledger.pairs_set_aside()
     };
     let forecast = Forecast {
-        detectable_gain: pool.map(|pool| pool.reach(pairs).1),
+        detectable_gain: pool
+            .as_ref()
+            .filter(|_| baseline.expense.is_none())
+            .map(|pool| pool.reach(pairs).1),
         usd_per_proposal: has_proposed.then(|| beside_rollouts(&after) - beside_rollouts(&before)),
         seconds_per_proposal: has_proposed.then(|| start.elapsed().as_secs_f64()),
         seconds_per_rollout,
+        saving: pool.zip(baseline.expense).map(|(pool, expense)| pool.forecast(pairs, &expense)),
     };
     Ok(Measurement::Check { baseline, forecast })
 }
@@ -140,23 +144,31 @@ async fn look_for_a_cache(
 
 /// One diagnosis, one proposal and its quality gate.
 async fn try_each_stage(run: &Run) -> Result<Stop, Stop> {
+    if !run.settings().aim.is_score() {
+        let tasks = &run.train()[..run.train().len().min(MOST_TASKS_FOR_A_FAILURE)];
+        return try_proposer(run, &run.dearest(run.original(), tasks, 0).await?.evidence).await;
+    }
     for task in run.train().chunks(1).take(MOST_TASKS_FOR_A_FAILURE) {
         let diagnosed = run.diagnose(&run.evaluate(run.original(), task, 0).await?, 0).await?;
         let Some(cluster) = diagnosed.clusters.first() else { continue };
         run.log(format!("A failure was diagnosed: {}", cluster.cause));
-        match run.propose(run.original(), &diagnosed, OnRejection::MoveOn).await? {
-            Proposed::Candidate(candidate) => {
-                run.log(format!("The proposer and the quality gate work: {}", candidate.summary))
-            }
-            Proposed::Exhausted => run.log(
-                "No known remedy applies: add [models.optimizer] or a proposer command".to_owned(),
-            ),
-            Proposed::Nothing => {}
-        }
-        return Ok(Stop::Epochs);
+        return try_proposer(run, &diagnosed).await;
     }
     run.log("The first train tasks all pass, so the proposer was not tried".to_owned());
     Ok(Stop::Perfect)
+}
+
+async fn try_proposer(run: &Run, evidence: &Diagnosed) -> Result<Stop, Stop> {
+    match run.propose(run.original(), evidence, OnRejection::MoveOn).await? {
+        Proposed::Candidate(candidate) => {
+            run.log(format!("The proposer and the quality gate work: {}", candidate.summary))
+        }
+        Proposed::Exhausted => run.log(
+            "No known remedy applies: add [models.optimizer] or a proposer command".to_owned(),
+        ),
+        Proposed::Nothing => {}
+    }
+    Ok(Stop::Epochs)
 }
 
 fn beside_rollouts(spent: &Spent) -> Usd {

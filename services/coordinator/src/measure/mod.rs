@@ -2,6 +2,7 @@
 
 mod check;
 mod decoy;
+mod expense;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -132,6 +133,10 @@ async fn evaluate(
             .map(|outcome| outcome.usd)
             .sum::<Usd>()
             .scaled(1.0 / outcomes.len() as f64),
+        expense: session
+            .settings
+            .gauge()
+            .map(|gauge| expense::summarise(gauge, &outcomes, plan.tasks.len())),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Search policies. One knows nothing of NATS, SQL or HTTP, and waits on nothing but its [`Run`].
 
 mod paper;
+mod thrift;
 mod triage;
 
 use evolve_domain::Problem;
@@ -19,7 +20,10 @@ pub struct Policies(pub Vec<(&'static str, Policy)>);
 impl Default for Policies {
     fn default() -> Self {
         Self(vec![
-            ("triage", |run| triage::search(run).boxed()),
+            ("triage", |run| match run.settings().aim.is_score() {
+                true => triage::search(run).boxed(),
+                false => thrift::search(run).boxed(),
+            }),
             ("paper", |run| paper::search(run).boxed()),
         ])
     }

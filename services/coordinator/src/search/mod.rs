@@ -10,6 +10,7 @@ pub(crate) mod futility;
 mod guards;
 mod machine;
 mod run;
+mod savings;
 mod sightings;
 mod stages;
 

@@ -90,7 +90,7 @@ impl Session {
             self.cashier.ledger().rollouts.close(key, executed.is_ok());
             state = executed?;
         }
-        let Scored { mut score, ending, has_acted, usd, payer } = match state {
+        let Scored { mut score, ending, has_acted, usd, expense, payer } = match state {
             RolloutState::Scored(scored) => scored,
             _ => self.score(key, &self.tasks[&rollout.task].place).await?,
         };
@@ -112,6 +112,7 @@ impl Session {
             ending,
             has_acted,
             usd,
+            expense,
         })
     }
 

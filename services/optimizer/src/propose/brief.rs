@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use evolve_domain::agent_files;
 use evolve_domain::candidate::{Attempt, Gate};
-use evolve_domain::diagnosis::Cluster;
+use evolve_domain::diagnosis::{Cluster, Symptom};
 use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::message::{Interruption, Propose};
 use evolve_domain::patch;
@@ -157,10 +157,12 @@ impl<'a> Brief<'a> {
         let placeholders: Vec<_> =
             prompts.filter_map(|(_, file)| file.text()).flat_map(placeholders).take(20).collect();
         let context = json!({
+            "saves": self.settings.gauge(),
+            "by_batches": limits.policy == "paper",
             "examples": limits.examples,
             "placeholders": placeholders,
             "has_memory": self.settings.agent_is_built_in(),
-        "scope": self.settings.scope.describe(),
+            "scope": self.settings.scope.describe(),
             "max_new_examples": limits.max_new_examples,
             "room_to_grow": self.settings.room_to_grow(&self.original, &self.parent).min(1 << 30) as i64,
         });
@@ -175,10 +177,16 @@ pub fn describe_cluster(cluster: &Cluster, failures: &[Evidence], room: usize) -
     let hint =
         cluster.hint.as_ref().map(|hint| format!("\nSuggested fix: {hint}")).unwrap_or_default();
     let finding = fenced(&format!("Cause: {}{hint}", cluster.cause));
-    let mut parts =
-        vec![format!("{count} of the failures ({shown} shown), severity {severity}\n{finding}")];
+    let (heading, kind) = match cluster.members.iter().all(|it| it.symptom == Symptom::Costly) {
+        true => (cluster.cause.clone(), "Run"),
+        false => (
+            format!("{count} of the failures ({shown} shown), severity {severity}\n{finding}"),
+            "Failure",
+        ),
+    };
+    let mut parts = vec![heading];
     for (failure, number) in failures.iter().zip(1..) {
-        parts.push(format!("### Failure {number}\n\n{}", failure.describe(room)));
+        parts.push(format!("### {kind} {number}\n\n{}", failure.describe(room)));
     }
     parts.join("\n\n")
 }

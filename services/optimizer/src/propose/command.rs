@@ -113,6 +113,7 @@ async fn papers(
     }
 
     let context = json!({
+        "saves": brief.settings.gauge(),
         "revise": revise.is_some(),
         "scoring": brief.settings.scorer.describe(),
         "agent": brief.agent(),

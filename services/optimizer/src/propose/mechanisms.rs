@@ -34,6 +34,7 @@ fn remedies_for(symptom: Symptom) -> &'static [Remedy] {
         Symptom::NotJson | Symptom::CutOff => &[StateFormat, ConstrainAnswer, Remember],
         Symptom::NoAnswer => &[StateFormat, ShowExamples(2)],
         Symptom::WrongAnswer => &[Remember, StateFormat, ShowExamples(8), ShowExamples(2), Vote],
+        Symptom::Costly => &[],
     }
 }
 
@@ -84,12 +85,7 @@ impl Remedy {
     /// `None` if it does not apply to these tasks, or the harness has it already.
     fn fill_in(self, brief: &Brief<'_>, files: &AgentFiles) -> Option<(String, Edit)> {
         let rules = &files.rules;
-        let set = |key: &str, value: toml_edit::Value| {
-            let mut document: DocumentMut =
-                brief.parent.text(RULES).unwrap_or_default().parse().ok()?;
-            document[key] = value.into();
-            Some(Edit::Write { path: path(RULES), text: document.to_string() })
-        };
+        let set = |key, value| set_rule(brief, key, value);
         Some(match (self, Form::of(&brief.train)) {
             (Self::ConstrainAnswer, Form::Label(labels)) if rules.choices != labels => {
                 let mut list = toml_edit::Array::from_iter(labels);
@@ -131,6 +127,16 @@ impl Remedy {
             _ => return None,
         })
     }
+}
+
+pub fn set_rule(brief: &Brief<'_>, key: &str, value: toml_edit::Value) -> Option<Edit> {
+    let mut document: DocumentMut = brief.parent.text(RULES).unwrap_or_default().parse().ok()?;
+    document[key] = value.into();
+    Some(Edit::Write { path: path(RULES), text: document.to_string() })
+}
+
+pub fn constrain_answer(brief: &Brief<'_>, files: &AgentFiles) -> Option<(String, Edit)> {
+    Remedy::ConstrainAnswer.fill_in(brief, files)
 }
 
 /// Only its prompts can be edited without understanding it, and any of them may be the one.

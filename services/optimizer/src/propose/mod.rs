@@ -2,8 +2,10 @@
 
 mod brief;
 mod command;
+mod economies;
 mod mechanisms;
 mod model;
+mod passages;
 mod trim;
 
 use evolve_domain::candidate::Candidate;
@@ -32,7 +34,7 @@ pub async fn propose(
     let draft = match context.settings.proposer() {
         Proposer::Model => model::draft(&brief, context).await?,
         Proposer::Command(command) => command::draft(&brief, &command, context).await?,
-        Proposer::Mechanisms => match mechanisms::draft(&brief) {
+        Proposer::Mechanisms => match known_remedy(&brief, context).await? {
             Some(draft) => Ok(draft),
             None => return Ok((Proposal::Exhausted, None)),
         },
@@ -62,4 +64,17 @@ pub async fn propose(
             (Proposal::Candidate(candidate), Some(harness))
         }
     })
+}
+
+async fn known_remedy(
+    brief: &Brief<'_>,
+    context: &Context<'_>,
+) -> Result<Option<Draft>, Interruption> {
+    if brief.settings.search.aim.is_score() {
+        return Ok(mechanisms::draft(brief));
+    }
+    Ok(economies::draft(
+        brief,
+        &brief.evidence(usize::MAX, context).await?.into_iter().flatten().collect::<Vec<_>>(),
+    ))
 }

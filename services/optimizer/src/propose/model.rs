@@ -1,6 +1,7 @@
 //! The model proposer: structured edits from the optimizer model.
 
 use evolve_domain::agent_files;
+use evolve_domain::harness::is_prose;
 use evolve_domain::message::Interruption;
 use evolve_domain::patch::{self, Edit};
 use evolve_domain::text::{find_json, shorten};
@@ -39,8 +40,9 @@ pub async fn draft(
     let model = context.model.as_ref().expect("settings with a model proposer have an optimizer");
     let evidence = brief.evidence(FAILURES_A_CLUSTER, context).await?;
     let (history, revise) = brief.history(context).await?;
-    let can_fill_memory =
-        brief.settings.search.examples && mechanisms::fill_memory(brief).is_some();
+    let can_fill_memory = brief.settings.search.examples
+        && brief.settings.search.aim.is_score()
+        && mechanisms::fill_memory(brief).is_some();
     let mut passes = Vec::new();
     for &rollout in brief.job.passes.iter().take(PASSES) {
         passes.push(
@@ -67,6 +69,8 @@ pub async fn draft(
         let clusters: Vec<_> = clusters.collect();
         let recent = &history[history.len().saturating_sub(room / 8_000)..];
         json!({
+            "saves": brief.settings.gauge(),
+            "sample_path": sample_path(brief),
             "agent": brief.agent(),
             "gates": brief.gates(),
             "can_fill_memory": can_fill_memory,
@@ -110,6 +114,16 @@ fn read(reply: &str, brief: &Brief<'_>) -> Result<Draft, String> {
         summary: reply.summary,
         fixes: clusters.map(|cluster| cluster.cause.clone()).collect(),
     })
+}
+
+/// A file that the patch may edit, for the examples of edits. A model tends to copy them.
+fn sample_path<'a>(brief: &'a Brief<'_>) -> &'a str {
+    let scope = brief.settings.scope.matcher().ok();
+    let editable = brief.parent.files().iter().filter(|(path, file)| {
+        file.text().is_some() && scope.as_ref().is_some_and(|scope| scope.covers(path.as_str()))
+    });
+    let paths = editable.map(|(path, _)| path.as_str());
+    paths.min_by_key(|path| (*path != agent_files::INSTRUCTIONS, !is_prose(path))).unwrap_or("PATH")
 }
 
 /// The files that the agent reads, then the others as far as there is room.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::{CheckSaving, SavingRuling};
 use crate::candidate::{Attempt, Candidate, Decision};
 use crate::diagnosis::{Cluster, Diagnosis, Failure};
 use crate::harness::{Blob, FilePath};
@@ -185,6 +186,7 @@ work!(Optimizer, OptimizerWork {
 work!(Gating, GatingWork {
     CheckQuality -> Decision,
     CheckPerformance -> Ruling,
+    CheckSaving -> SavingRuling,
     Trial -> Step,
     Conclude -> Conclusion,
 });
@@ -206,6 +208,9 @@ pub struct Scored {
     pub has_acted: bool,
     /// What the rollout and its scoring cost.
     pub usd: crate::money::Usd,
+    /// What the agent alone took of that which the run aims to save.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expense: Option<f64>,
     /// The run that paid for the rollout.
     pub payer: RunId,
 }
@@ -306,6 +311,9 @@ pub enum Ruling {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conclude {
     pub units: Vec<UnitScores>,
+    /// Empty if the aim is the score.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expenses: Vec<UnitScores>,
     /// Each named metric, on the units that have it.
     pub metrics: BTreeMap<String, Vec<UnitScores>>,
     /// How many final tests have used these tasks, this one included.

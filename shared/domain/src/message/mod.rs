@@ -2,6 +2,7 @@
 
 mod call;
 mod job;
+mod saving;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::call::*;
 pub use self::job::*;
+pub use self::saving::*;
 
 /// Raised when a service of the previous version would misread a message.
 pub const VERSION: u32 = 1;

@@ -1,6 +1,7 @@
 //! A run's settings: evolve.toml, less the paths of the harness and the tasks.
 
 mod agent;
+mod aim;
 mod api;
 mod command;
 mod model;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::AgentSettings;
+pub use self::aim::Aim;
 pub use self::api::Api;
 pub use self::command::{Command, Confinement, Network};
 pub use self::model::{ModelSettings, Provider};
@@ -91,9 +93,9 @@ impl Settings {
 
     /// What a search's decisions rest on, part by part. Budgets, keys, limits and the choice of
     /// optimizer can change under a paused search; these cannot.
-    pub fn basis(&self) -> [(&'static str, Digest); 6] {
+    pub fn basis(&self) -> Vec<(&'static str, Digest)> {
         let judge = self.behaviour_of(JUDGE).filter(|_| self.scorer.kind == ScorerKind::Judge);
-        [
+        let parts = [
             ("[models.agent]", Digest::of(&self.behaviour_of(AGENT))),
             (if self.runner.is_some() { "[runner]" } else { "[agent]" }, self.agent_behaviour()),
             ("`include` or `exclude`", Digest::of(&self.scope)),
@@ -103,7 +105,9 @@ impl Settings {
             ),
             ("the scorer's judge", Digest::of(&judge)),
             ("[search]", Digest::of(&self.search)),
-        ]
+        ];
+        let prices = self.gauge_behaviour().map(|it| ("the price of [models.agent]", it));
+        parts.into_iter().chain(prices).collect()
     }
 
     /// The model that plays `role`, with its name under `[models]`.
@@ -192,7 +196,10 @@ impl Settings {
         self.scorer.check(has_judge, capped).map_err(|problem| problem.at("[scorer]"))?;
         let has_optimizer = self.model(OPTIMIZER).is_some();
         self.proposer.check(has_optimizer, capped).map_err(|problem| problem.at("[proposer]"))?;
-        self.search.check().map_err(|problem| problem.at("[search]"))?;
+        self.search
+            .check()
+            .and_then(|()| self.check_aim())
+            .map_err(|problem| problem.at("[search]"))?;
         self.budget.check().map_err(|problem| problem.at("[budget]"))
     }
 }

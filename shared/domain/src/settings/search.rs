@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::require;
+use super::{Aim, require};
 use crate::Problem;
 use crate::money::Usd;
 use crate::score::Fraction;
@@ -14,6 +14,11 @@ use crate::score::Fraction;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchSettings {
+    /// What to better. The default is `score`; `cost` and `time` ask for a harness that is as good,
+    /// and cheaper or faster.
+    // Left out by default, so that the basis of a stored run stays as it was.
+    #[serde(skip_serializing_if = "Aim::is_score")]
+    pub aim: Aim,
     /// The search policy.
     pub policy: String,
     /// Decides the splits and the order of the tasks.
@@ -48,6 +53,7 @@ impl Default for SearchSettings {
     fn default() -> Self {
         let fraction = |value: f64| value.try_into().expect("the defaults are from 0 to 1");
         Self {
+            aim: Aim::Score,
             policy: "triage".to_owned(),
             seed: 0,
             reference_attempts: 5,

@@ -42,7 +42,7 @@ fn lower_bound(differences: &[f64], alpha: f64) -> f64 {
 /// Picture the weighted distances above and below the limit as two queues of timers, running side by
 /// side: the mean is below if the queue above runs out first. Exponential timers have no memory, so
 /// of the two in front, the one above ends first with chance `below / (above + below)`.
-fn chance_mean_at_most(limit: f64, differences: &[f64], imagined: f64) -> f64 {
+pub fn chance_mean_at_most(limit: f64, differences: &[f64], imagined: f64) -> f64 {
     let distances = differences.iter().copied().chain(once(imagined)).map(|value| value - limit);
     let queue_above: Vec<f64> = distances.clone().filter(|&distance| distance > 0.0).collect();
 

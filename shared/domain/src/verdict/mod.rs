@@ -1,6 +1,7 @@
 //! The final test's statistics, which docs/verdict.md explains.
 
 mod bootstrap;
+pub mod saving;
 mod sensitivity;
 mod sign_flip;
 
@@ -37,7 +38,7 @@ pub enum Verdict {
     Unproven,
 }
 
-/// One unit's mean score under each harness, from 0 to 1.
+/// One unit's mean under each harness: of a score from 0 to 1, or of a metric or an expense.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnitScores {
     pub baseline: f64,
@@ -64,6 +65,9 @@ pub struct Conclusion {
     pub is_worse: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metrics: BTreeMap<String, MetricChange>,
+    /// `None` if the aim is the score.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saving: Option<saving::Saving>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +124,7 @@ pub fn conclude(units: &[UnitScores], opening: u32) -> Conclusion {
         missed_regression_rate: sensitivity::missed_regression_rate(units.len(), alpha),
         is_worse,
         metrics: BTreeMap::new(),
+        saving: None,
     }
 }
 

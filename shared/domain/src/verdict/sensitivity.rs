@@ -36,12 +36,16 @@ impl Noise {
         if units < wins {
             return 1.0;
         }
-        let normal = Normal::standard();
-        let standard_errors = normal.inverse_cdf(POWER) - normal.inverse_cdf(alpha);
-        let to_stand_out = standard_errors * (self.variance / units as f64).sqrt();
+        let to_stand_out = standard_errors_to_show(alpha) * (self.variance / units as f64).sqrt();
         let share_to_sweep = inv_beta_reg(wins as f64, (units - wins + 1) as f64, POWER);
         to_stand_out.hypot(self.step * share_to_sweep).min(1.0)
     }
+}
+
+/// How far from its bar a true mean must lie to be told from it four times in five.
+pub fn standard_errors_to_show(alpha: f64) -> f64 {
+    let normal = Normal::standard();
+    normal.inverse_cdf(POWER) - normal.inverse_cdf(alpha)
 }
 
 /// The share of tasks that a sample of `units` misses altogether with chance `alpha`.
