@@ -32,9 +32,9 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut padded = [0; 32];
-        padded[..20].copy_from_slice(&self.0);
-        f.pad(&blake3::Hash::from_bytes(padded).to_hex()[..40])
+        let mut digits = [0; 40];
+        hex::encode_to_slice(self.0, &mut digits).expect("a byte has two digits");
+        f.pad(str::from_utf8(&digits).expect("digits are ASCII"))
     }
 }
 
@@ -52,9 +52,7 @@ impl FromStr for Digest {
     type Err = InvalidId;
 
     fn from_str(text: &str) -> Result<Self, InvalidId> {
-        let padded = blake3::Hash::from_hex(format!("{text}{:024}", 0))
-            .map_err(|_| InvalidId(text.to_owned()))?;
-        Ok(Self(std::array::from_fn(|i| padded.as_bytes()[i])))
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| InvalidId(text.to_owned()))
     }
 }
 

@@ -24,18 +24,15 @@ pub struct Quotes {
 
 impl Quotes {
     pub fn find(text: &str, train: &Train) -> Self {
-        let (answers_are_labels, train) = (train.labels.is_some(), &train.tasks);
+        let Train { tasks: train, labels, input_words: inputs, answer_words: answers } = train;
         let text = words(text);
         let runs: HashSet<&[String]> =
             (1..=PHRASE).flat_map(|length| text.windows(length)).collect();
-        let inputs: Vec<_> = train.iter().map(|task| words(&task.input.text())).collect();
-        let answers: Vec<_> =
-            train.iter().map(|task| words(&task.answer().unwrap_or_default())).collect();
 
-        let quoted_inputs = quoted(&inputs, &runs, train);
-        let quoted_answers = quoted(&answers, &runs, train);
+        let quoted_inputs = quoted(inputs, &runs, train);
+        let quoted_answers = quoted(answers, &runs, train);
         let mut quotes = Self::default();
-        for ((task, input), answer) in train.iter().zip(&inputs).zip(&answers) {
+        for ((task, input), answer) in train.iter().zip(inputs).zip(answers) {
             let whole = |words: &[String]| {
                 !words.is_empty() && phrases(words).all(|run| runs.contains(run))
             };
@@ -53,8 +50,9 @@ impl Quotes {
                     quotes.pairs.insert(task.id);
                 }
             }
-            let telling = !answers_are_labels && answer.concat().len() >= SHORTEST_TELLING_ANSWER;
-            if telling && quoted_answers.contains(&task.id) && whole(answer) {
+            let is_telling =
+                || labels.is_none() && answer.concat().len() >= SHORTEST_TELLING_ANSWER;
+            if quoted_answers.contains(&task.id) && is_telling() && whole(answer) {
                 quotes.answers.insert(task.id);
             }
         }

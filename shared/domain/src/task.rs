@@ -226,6 +226,21 @@ pub struct Train {
     pub tasks: Vec<Task>,
     /// The distinct answers, if they are a closed set.
     pub labels: Option<Vec<String>>,
+    /// Every check for leaks reads these.
+    pub(crate) input_words: Vec<Vec<String>>,
+    pub(crate) answer_words: Vec<Vec<String>>,
+}
+
+impl Train {
+    pub fn new(tasks: Vec<Task>) -> Self {
+        let answer_words = |task: &Task| text::words(&task.answer().unwrap_or_default());
+        Self {
+            labels: labels(&tasks),
+            input_words: tasks.iter().map(|task| text::words(&task.input.text())).collect(),
+            answer_words: tasks.iter().map(answer_words).collect(),
+            tasks,
+        }
+    }
 }
 
 /// The distinct answers, in order, if they are a closed set of labels: short, and repeated.

@@ -7,7 +7,7 @@ use evolve_domain::id::{HarnessId, JobKey, RolloutKey, RunId, SettingsId};
 use evolve_domain::message::Scored;
 use evolve_domain::score::Score;
 use evolve_domain::settings::Settings;
-use evolve_domain::task::{self, Task, Train};
+use evolve_domain::task::{Task, Train};
 use evolve_domain::trajectory::Trajectory;
 use quick_cache::sync::Cache;
 use serde::Serialize;
@@ -50,10 +50,7 @@ impl TrainStore {
 
     pub async fn train(&self, run: &RunId) -> Result<Arc<Train>> {
         let select = sql("SELECT body FROM train_tasks WHERE run = $1 ORDER BY position").text(run);
-        let read = async {
-            let tasks = self.store.values(select).await?;
-            Ok(Arc::new(Train { labels: task::labels(&tasks), tasks }))
-        };
+        let read = async { Ok(Arc::new(Train::new(self.store.values(select).await?))) };
         self.tasks.get_or_insert_async(run, read).await
     }
 

@@ -1,6 +1,7 @@
 //! Finding a field by the name or path that the user gave.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use evolve_domain::text;
 use serde_json::{Map, Value};
@@ -18,6 +19,16 @@ pub fn find<'a>(fields: &'a Fields, path: &str) -> Option<&'a Value> {
         path.rmatch_indices('.')
             .find_map(|(dot, _)| within(named(fields, &path[..dot])?, &path[dot + 1..]))
     })
+}
+
+/// Whether [`find`] would find `path` in some row.
+pub fn is_in_any<'a>(mut rows: impl Iterator<Item = &'a Fields>, path: &str) -> bool {
+    if path.contains('.') {
+        return rows.any(|fields| find(fields, path).is_some());
+    }
+    // Rows repeat their names, and each needs loosening only once.
+    let (name, mut seen) = (loose(path), HashSet::new());
+    rows.flat_map(Fields::keys).any(|key| seen.insert(key) && loose(key) == name)
 }
 
 /// As [`find`], in an object or a list.

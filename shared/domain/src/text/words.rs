@@ -4,7 +4,9 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Lower case, single spaces and composed accents: the form in which two inputs are duplicates.
 pub fn fold(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect()
+    let lower = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    // Composing is by far the slowest step, and does nothing to ASCII.
+    if lower.is_ascii() { lower } else { lower.nfc().collect() }
 }
 
 /// The text's words in lower case, without punctuation. `card_arrival` is two words.

@@ -37,7 +37,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn has(&self, name: &str) -> bool {
-        self.rows.iter().any(|row| field::find(&row.fields, name).is_some())
+        field::is_in_any(self.rows.iter().map(|row| &row.fields), name)
     }
 
     pub fn is_table(&self) -> bool {
