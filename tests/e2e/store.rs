@@ -1,7 +1,7 @@
 //! One suite for both stores.
 
 use evolve_domain::harness::{File, Harness};
-use evolve_domain::id::{Digest, RunId};
+use evolve_domain::id::{Digest, JobKey, RolloutKey, RunId, TaskId};
 use evolve_domain::message::{Reserve, Scored, Ticket};
 use evolve_domain::money::{Usage, Usd};
 use evolve_domain::rollout::{Purpose, Rollout};
@@ -66,11 +66,12 @@ async fn suite(store: Store) {
 
     leases_fence_out_the_last_owner(&store, &status).await;
     the_first_trajectory_stays_and_only_train_is_shown(&store, &submission).await;
+    each_of_many_lookups_gets_its_own_row(&store, &submission).await;
 
     let input = submission.tasks.test[0].input.id();
-    for times in [2, 1] {
-        store.raise_openings(&[(input, times)].into()).await.unwrap();
-    }
+    let raise = async |times| store.raise_openings(&[(input, times)].into()).await.unwrap();
+    tokio::join!(raise(2), raise(1));
+    raise(1).await;
     assert_eq!(store.openings().await.unwrap(), [(input, 2)].into());
 }
 
@@ -94,7 +95,7 @@ async fn leases_fence_out_the_last_owner(store: &Store, status: &Status) {
     let (late, usage) =
         (call(1), Usage { input_tokens: 9, usd: Usd::from_nanos(30), ..Usage::default() });
     let (stale, fresh) =
-        tokio::join!(store.reserve(&old, &late), store.settle(&new, settled.ticket, usage));
+        tokio::join!(store.reserve(&old, &late), store.settle(&new, &settled, usage));
     assert!(matches!((stale, fresh), (Err(Error::Fenced), Ok(()))));
     assert!(matches!(store.write_journal(&old, 0, &["x"]).await, Err(Error::Fenced)));
     assert!(matches!(store.save_status(&old, status).await, Err(Error::Fenced)));
@@ -162,11 +163,26 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
         assert_eq!(store.trajectory(key).await.unwrap().trajectory.output, "first\0");
         assert_eq!(train.rollout(run, settings, key).await.is_ok(), split == Split::Train);
     }
-    let key = evolve_domain::id::JobKey(Digest::of("job"));
+    let key = JobKey(Digest::of("job"));
     for result in [1, 2] {
         store.put_result(run, key, &result).await.unwrap();
     }
     assert_eq!(store.result(key).await.unwrap(), Some(1));
+}
+
+async fn each_of_many_lookups_gets_its_own_row(store: &Store, submission: &Submission) {
+    let Submission { run, tasks, .. } = submission;
+    let look_up = async |task: &Task| {
+        let nothing = Digest::of(&task.id);
+        let (found, missing, state) = tokio::join!(
+            store.task(run, task.id),
+            store.task(run, TaskId(nothing)),
+            store.rollout_state(RolloutKey(nothing), JobKey(nothing)),
+        );
+        assert_eq!(found.unwrap(), *task);
+        assert!(matches!((missing, state), (Err(Error::Missing(_)), Ok(RolloutState::Missing))));
+    };
+    futures::future::join_all(tasks.iter().flat_map(|(_, tasks)| tasks).map(look_up)).await;
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use evolve_domain::id::{JobKey, RolloutKey, RunId};
-use evolve_domain::message::{Reserve, Ticket};
+use evolve_domain::message::Reserve;
 use evolve_domain::money::{Usage, Usd};
 use evolve_domain::run::AccountSpend;
 use sqlx::Row;
@@ -28,23 +28,28 @@ impl Store {
             return Err(Error::DiskFull);
         }
         let insert = sql("INSERT INTO calls (run, ticket, account, nanodollars) \
-                          VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
+                          VALUES {rows} ON CONFLICT DO NOTHING")
         .text(&lease.run)
         .text(call.ticket.0)
         .text(&call.account)
         .integer(call.worst.nanos());
-        self.writer.write_as(lease, vec![insert]).await
+        self.writer.write_as(lease, vec![insert.flushed()]).await
     }
 
-    pub async fn settle(&self, lease: &Lease, ticket: Ticket, usage: Usage) -> Result<()> {
-        let update =
-            sql("UPDATE calls SET nanodollars = $3, input_tokens = $4, output_tokens = $5, \
-                          settled = 1 WHERE run = $1 AND ticket = $2")
-            .text(&lease.run)
-            .text(ticket.0)
-            .integer(usage.usd.nanos())
-            .integer(usage.input_tokens)
-            .integer(usage.output_tokens);
+    pub async fn settle(&self, lease: &Lease, call: &Reserve, usage: Usage) -> Result<()> {
+        // Unlike an update from a list, this goes by the key whatever the planner thinks.
+        let update = sql(
+            "INSERT INTO calls (run, ticket, account, nanodollars, input_tokens, output_tokens, settled) \
+             SELECT DISTINCT *, 1 FROM (VALUES {rows}) AS given WHERE TRUE \
+             ON CONFLICT (run, ticket) DO UPDATE SET nanodollars = excluded.nanodollars, \
+             input_tokens = excluded.input_tokens, output_tokens = excluded.output_tokens, settled = 1",
+        )
+        .text(&lease.run)
+        .text(call.ticket.0)
+        .text(&call.account)
+        .integer(usage.usd.nanos())
+        .integer(usage.input_tokens)
+        .integer(usage.output_tokens);
         self.writer.write_as(lease, vec![update]).await
     }
 

@@ -7,10 +7,11 @@ use std::time::Duration;
 use quick_cache::sync::Cache;
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Executor, SqlSafeStr};
+use sqlx::{AnyPool, Executor, SqlSafeStr};
 use url::Url;
 
 use crate::ballast::Ballast;
+use crate::lookups::Lookups;
 use crate::statement::patiently;
 use crate::writer::Writer;
 use crate::{Error, Result, Store};
@@ -33,7 +34,8 @@ impl Store {
                 connection.execute("SET idle_in_transaction_session_timeout = '5s'").await.map(drop)
             })
         });
-        Self::connect(options, url, None).await
+        let pool = connect(options, url).await?;
+        Ok(Self::over(pool.clone(), pool, None))
     }
 
     /// Opens the database in `folder`, and creates it if need be.
@@ -47,24 +49,22 @@ impl Store {
             Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) })
         });
         let url = format!("sqlite://{}?mode=rwc", file.path());
-        Self::connect(options, &url, Some(Ballast::new(folder.join("ballast")))).await
+        let pool = connect(options.clone(), &url).await?;
+        // A connection keeps its cache of pages only for as long as no other one writes.
+        let writers_own = options.max_connections(1).connect_lazy(&url)?;
+        Ok(Self::over(pool, writers_own, Some(Ballast::new(folder.join("ballast")))))
     }
 
-    async fn connect(options: AnyPoolOptions, url: &str, ballast: Option<Ballast>) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let pool = patiently(|| async { Ok(options.clone().connect(url).await?) }).await?;
+    fn over(pool: AnyPool, writers_pool: AnyPool, ballast: Option<Ballast>) -> Self {
         let ballast = ballast.map(Arc::new);
-        Ok(Self {
-            writer: Writer::start(pool.clone(), ballast.clone()),
+        Self {
+            writer: Writer::start(writers_pool, ballast.clone()),
+            lookups: Lookups::start(pool.clone()),
             pool,
             ballast,
             settings: Arc::new(Cache::new(64)),
             harnesses: Arc::new(crate::harnesses::cache()),
-        })
-    }
-
-    pub(crate) fn is_sqlite(&self) -> bool {
-        self.pool.connect_options().database_url.scheme() == "sqlite"
+        }
     }
 
     /// Whether the database answers now, and has its tables.
@@ -75,7 +75,7 @@ impl Store {
 
     /// Brings the schema up to date. Only the coordinator's database user needs the right to.
     pub async fn migrate(&self) -> Result<()> {
-        let scripts = if self.is_sqlite() { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
+        let scripts = if is_sqlite(&self.pool) { SQLITE_MIGRATIONS } else { POSTGRES_MIGRATIONS };
         let migrations = scripts.iter().zip(1..).map(|(script, version)| {
             Migration::new(
                 version,
@@ -109,8 +109,18 @@ impl Store {
 
     pub async fn close(&self) {
         self.ballast.as_deref().map(Ballast::shed);
+        self.writer.close().await;
         self.pool.close().await;
     }
+}
+
+pub(crate) fn is_sqlite(pool: &AnyPool) -> bool {
+    pool.connect_options().database_url.scheme() == "sqlite"
+}
+
+async fn connect(options: AnyPoolOptions, url: &str) -> Result<AnyPool> {
+    sqlx::any::install_default_drivers();
+    patiently(|| async { Ok(options.clone().connect(url).await?) }).await
 }
 
 fn pool_options() -> AnyPoolOptions {

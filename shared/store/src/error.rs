@@ -17,6 +17,12 @@ pub enum Error {
     Failed(String),
 }
 
+impl Error {
+    pub(crate) fn stopping() -> Self {
+        Self::Away("the process is stopping".to_owned())
+    }
+}
+
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();

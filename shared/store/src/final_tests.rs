@@ -14,7 +14,9 @@ pub struct FinalTest {
 
 pub(crate) fn raise_openings(openings: &Openings) -> impl Iterator<Item = Statement> {
     openings.iter().map(|(input, &times)| {
-        sql("INSERT INTO openings VALUES ($1, $2) ON CONFLICT (input) \
+        // Two runs' rows may be sent as one, and Postgres updates a row but once in a statement.
+        sql("INSERT INTO openings SELECT column1, MAX(column2) FROM (VALUES {rows}) AS given \
+             GROUP BY column1 ON CONFLICT (input) \
              DO UPDATE SET times = excluded.times WHERE openings.times < excluded.times")
         .text(input)
         .integer(times)
@@ -62,7 +64,7 @@ impl Store {
         let insert = sql(
             "INSERT INTO final_tests (run, number, plan) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
-        let mut statements = vec![insert.text(&lease.run).integer(number).json(plan)];
+        let mut statements = vec![insert.text(&lease.run).integer(number).json(plan).flushed()];
         statements.extend(raise_openings(&plan.openings()));
         self.writer.write_as(lease, statements).await
     }

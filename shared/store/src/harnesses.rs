@@ -28,7 +28,7 @@ pub(crate) fn cache() -> Cache<HarnessId, Arc<Harness>, ByBytes> {
 
 pub(crate) fn insert(run: &RunId, harness: &Harness) -> Vec<Statement> {
     let insert = |blob: &Blob| {
-        sql("INSERT INTO blobs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+        sql("INSERT INTO blobs VALUES {rows} ON CONFLICT DO NOTHING")
             .text(blob.id())
             .text(run)
             .bytes(&blob.0)

@@ -23,10 +23,7 @@ impl Store {
         let cut = sql("DELETE FROM journal WHERE run = $1 AND position >= $2");
         let mut statements = vec![cut.text(&lease.run).integer(from)];
         statements.extend(entries.iter().zip(from..).map(|(entry, position)| {
-            sql("INSERT INTO journal VALUES ($1, $2, $3)")
-                .text(&lease.run)
-                .integer(position)
-                .json(entry)
+            sql("INSERT INTO journal VALUES {rows}").text(&lease.run).integer(position).json(entry)
         }));
         self.writer.write_as(lease, statements).await
     }

@@ -2,6 +2,7 @@
 
 use evolve_domain::id::{RolloutKey, RunId};
 
+use crate::connect::is_sqlite;
 use crate::statement::{Statement, id, sql};
 use crate::writer::ROWS_A_COMMIT;
 use crate::{Result, Store};
@@ -64,7 +65,7 @@ impl Store {
 
     /// Gives the freed space back to the system. Postgres sees to that by itself.
     pub async fn shrink(&self) -> Result<()> {
-        if self.is_sqlite() {
+        if is_sqlite(&self.pool) {
             sql("VACUUM").query().execute(&self.pool).await?;
         }
         Ok(())

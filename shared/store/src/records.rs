@@ -18,11 +18,14 @@ impl Store {
         rollouts: &[(RolloutKey, JobKey)],
     ) -> Result<()> {
         let insert = |(rollout, score): &(RolloutKey, JobKey)| {
-            sql("INSERT INTO run_rollouts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+            sql("INSERT INTO run_rollouts VALUES {rows} ON CONFLICT DO NOTHING")
                 .text(run)
                 .text(rollout)
                 .text(score)
         };
+        // In the order of the index, so that a commit touches few of its pages.
+        let mut rollouts = rollouts.to_vec();
+        rollouts.sort_unstable();
         for some in rollouts.chunks(ROWS_A_COMMIT) {
             self.writer
                 .write([pruning::lock()].into_iter().chain(some.iter().map(insert)).collect())

@@ -7,7 +7,7 @@ use evolve_domain::trajectory::Trajectory;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::statement::{Statement, id, json, sql};
+use crate::statement::{Statement, count, id, json, sql};
 use crate::{Error, Result, Store};
 
 pub struct StoredTrajectory {
@@ -29,7 +29,7 @@ pub(crate) fn insert_result(
     proposal: bool,
     result: &impl Serialize,
 ) -> Statement {
-    sql("INSERT INTO results VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
+    sql("INSERT INTO results VALUES {rows} ON CONFLICT DO NOTHING")
         .text(key)
         .text(run)
         .integer(proposal)
@@ -37,7 +37,7 @@ pub(crate) fn insert_result(
 }
 
 fn insert_score(rollout: RolloutKey, key: JobKey, scored: &Scored) -> Statement {
-    sql("INSERT INTO scores VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+    sql("INSERT INTO scores VALUES {rows} ON CONFLICT DO NOTHING")
         .text(key)
         .text(rollout)
         .json(scored)
@@ -53,7 +53,7 @@ impl Store {
         score: Option<(JobKey, &Scored)>,
     ) -> Result<()> {
         let mut statements = vec![
-            sql("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING")
+            sql("INSERT INTO trajectories VALUES {rows} ON CONFLICT DO NOTHING")
                 .text(key)
                 .text(&stored.payer)
                 .text(stored.rollout.task)
@@ -61,8 +61,11 @@ impl Store {
                 .json(&stored.trajectory),
         ];
         statements.extend(score.map(|(score_key, scored)| {
-            sql("INSERT INTO scores SELECT $1, id, $3 FROM trajectories \
-                 WHERE id = $2 AND body = $4 ON CONFLICT DO NOTHING")
+            sql(
+                "INSERT INTO scores SELECT column1, column2, column3 FROM (VALUES {rows}) AS given \
+                 WHERE column4 = (SELECT body FROM trajectories WHERE id = column2) \
+                 ON CONFLICT DO NOTHING",
+            )
             .text(score_key)
             .text(key)
             .json(scored)
@@ -87,12 +90,14 @@ impl Store {
     }
 
     pub async fn rollout_state(&self, rollout: RolloutKey, score: JobKey) -> Result<RolloutState> {
-        let state = sql("SELECT scores.body FROM trajectories LEFT JOIN scores ON scores.id = $2 \
-                         WHERE trajectories.id = $1");
-        Ok(match self.value(state.text(rollout).text(score)).await? {
-            None => RolloutState::Missing,
-            Some(None) => RolloutState::Unscored,
-            Some(Some(scored)) => RolloutState::Scored(scored),
+        let state = sql("SELECT column1, (SELECT COUNT(*) FROM trajectories WHERE id = column2), \
+                         (SELECT body FROM scores WHERE id = column3) \
+                         FROM (VALUES {rows}) AS wanted");
+        let row = self.lookups.row(state.text(rollout).text(score)).await?;
+        Ok(match (count(&row, 1)?, json(&row, 2)?) {
+            (0, _) => RolloutState::Missing,
+            (_, None) => RolloutState::Unscored,
+            (_, Some(scored)) => RolloutState::Scored(scored),
         })
     }
 

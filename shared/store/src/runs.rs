@@ -117,7 +117,8 @@ impl Store {
             .text(&lease.run)
             .json(status)
             .integer(running)
-            .integer(if running { now_ms() + Lease::TERM.as_millis() } else { 0 }),
+            .integer(if running { now_ms() + Lease::TERM.as_millis() } else { 0 })
+            .flushed(),
         ];
         if status.has_ended() {
             statements.push(sql("DELETE FROM parcels WHERE run = $1").text(&lease.run));

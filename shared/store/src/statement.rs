@@ -13,7 +13,8 @@ use sqlx::{Any, Row};
 use crate::{Error, Result, Store};
 
 pub(crate) struct Statement {
-    sql: &'static str,
+    pub sql: &'static str,
+    pub is_flushed: bool,
     arguments: Vec<Argument>,
 }
 
@@ -24,7 +25,7 @@ enum Argument {
 }
 
 pub(crate) fn sql(sql: &'static str) -> Statement {
-    Statement { sql, arguments: Vec::new() }
+    Statement { sql, is_flushed: false, arguments: Vec::new() }
 }
 
 impl Statement {
@@ -49,8 +50,39 @@ impl Statement {
         self
     }
 
+    /// Puts a number before the other arguments.
+    pub fn numbered(self, number: usize) -> Self {
+        let mut numbered = self.integer(number);
+        numbered.arguments.rotate_right(1);
+        numbered
+    }
+
+    /// Has it outlive a power cut, with all that was written before it. That is for whatever must
+    /// be on record before money is spent, or before the user is told.
+    pub fn flushed(self) -> Self {
+        Self { is_flushed: true, ..self }
+    }
+
+    pub fn width(&self) -> usize {
+        self.arguments.len()
+    }
+
+    /// The bytes in its arguments.
+    pub fn size(&self) -> usize {
+        let size = |argument: &Argument| match argument {
+            Argument::Text(text) => text.len(),
+            Argument::Integer(integer) => size_of_val(integer),
+            Argument::Bytes(bytes) => bytes.len(),
+        };
+        self.arguments.iter().map(size).sum()
+    }
+
     pub fn query(&self) -> Query<'_, Any, AnyArguments> {
-        self.arguments.iter().fold(sqlx::query(self.sql), |query, argument| match argument {
+        self.bind_to(sqlx::query(self.sql))
+    }
+
+    pub fn bind_to<'q>(&self, query: Query<'q, Any, AnyArguments>) -> Query<'q, Any, AnyArguments> {
+        self.arguments.iter().fold(query, |query, argument| match argument {
             Argument::Text(text) => query.bind(text.as_str()),
             Argument::Integer(integer) => query.bind(*integer),
             Argument::Bytes(bytes) => query.bind(bytes.as_slice()),

@@ -7,6 +7,8 @@ use sqlx::AnyPool;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::ballast::Ballast;
+use crate::connect::is_sqlite;
+use crate::merging::merge;
 use crate::statement::{Statement, patiently, sql};
 use crate::{Error, Lease, Result};
 
@@ -21,12 +23,16 @@ struct Write {
 }
 
 #[derive(Clone)]
-pub(crate) struct Writer(mpsc::UnboundedSender<Write>);
+pub(crate) struct Writer {
+    queue: mpsc::UnboundedSender<Write>,
+    pool: AnyPool,
+}
 
 impl Writer {
     pub fn start(pool: AnyPool, ballast: Option<Arc<Ballast>>) -> Self {
         // Each sender waits for its commit, which bounds the queue.
-        let (sender, mut writes) = mpsc::unbounded_channel::<Write>();
+        let (queue, mut writes) = mpsc::unbounded_channel::<Write>();
+        let writer = Self { queue, pool: pool.clone() };
         tokio::spawn(async move {
             let mut batch = Vec::new();
             while writes.recv_many(&mut batch, LARGEST_BATCH).await > 0 {
@@ -44,7 +50,11 @@ impl Writer {
                 }
             }
         });
-        Self(sender)
+        writer
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
     }
 
     /// Commits `statements` together.
@@ -59,14 +69,14 @@ impl Writer {
 
     async fn send(&self, lease: Option<Lease>, statements: Vec<Statement>) -> Result<()> {
         let (done, committed) = oneshot::channel();
-        let _ = self.0.send(Write { lease, statements, done });
-        committed.await.unwrap_or_else(|_| Err(Error::Away("the process is stopping".to_owned())))
+        let _ = self.queue.send(Write { lease, statements, done });
+        committed.await.unwrap_or_else(|_| Err(Error::stopping()))
     }
 }
 
 /// Says of each write whether its lease held.
 async fn commit(pool: &AnyPool, batch: &[Write]) -> Result<Vec<bool>> {
-    let mut transaction = pool.begin().await?;
+    let mut transaction = pool.begin_with(opening(pool, batch)).await?;
     let mut leases = HashMap::new();
     for lease in batch.iter().filter_map(|write| write.lease.as_ref()) {
         if !leases.contains_key(lease) {
@@ -79,13 +89,22 @@ async fn commit(pool: &AnyPool, batch: &[Write]) -> Result<Vec<bool>> {
         }
     }
     let holds = |write: &Write| write.lease.as_ref().is_none_or(|lease| leases[lease]);
-    for write in batch {
-        if holds(write) {
-            for statement in &write.statements {
-                statement.query().execute(&mut *transaction).await?;
-            }
-        }
+    let held = batch.iter().filter(|write| holds(write));
+    for query in merge(held.map(|write| &write.statements[..]).collect::<Vec<_>>()) {
+        query.execute(&mut *transaction).await?;
     }
     transaction.commit().await?;
     Ok(batch.iter().map(holds).collect())
+}
+
+/// A commit that SQLite has not flushed outlives the process. A power cut can take only the last
+/// such commits, and ends the process that relied on them. Postgres could lose its own under a
+/// coordinator that goes on, so it flushes all.
+fn opening(pool: &AnyPool, batch: &[Write]) -> &'static str {
+    let mut statements = batch.iter().flat_map(|write| &write.statements);
+    match (is_sqlite(pool), statements.any(|statement| statement.is_flushed)) {
+        (true, true) => "PRAGMA synchronous = FULL; BEGIN",
+        (true, false) => "PRAGMA synchronous = NORMAL; BEGIN",
+        (false, _) => "BEGIN",
+    }
 }

@@ -88,7 +88,7 @@ impl Cashier {
 
     pub async fn settle(&self, settle: &Settle) -> Result<(), Interruption> {
         match (self.close(settle), settle.usage) {
-            (true, Some(usage)) => Ok(self.store.settle(&self.lease, settle.ticket, usage).await?),
+            (Some(call), Some(usage)) => Ok(self.store.settle(&self.lease, &call, usage).await?),
             _ => Ok(()),
         }
     }
@@ -103,9 +103,10 @@ impl Cashier {
         self.call_ended.notify_waiters();
     }
 
-    fn close(&self, settle: &Settle) -> bool {
+    /// Returns the call, if it was still open.
+    fn close(&self, settle: &Settle) -> Option<Reserve> {
         let mut unsettled = self.unsettled.lock().unwrap();
-        let Some(open) = unsettled.remove(&settle.ticket) else { return false };
+        let open = unsettled.remove(&settle.ticket)?;
         let mut ledger = self.ledger();
         if open.caller.is_some() {
             ledger.land(&open.call);
@@ -116,6 +117,6 @@ impl Cashier {
             open.caller.into_iter().for_each(|(_, slot)| slot.settle(&usage));
         }
         self.call_ended.notify_waiters();
-        true
+        Some(open.call)
     }
 }

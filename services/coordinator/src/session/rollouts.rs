@@ -13,8 +13,11 @@ use tracing::{Instrument, Span};
 use super::Session;
 use super::dispatch::Order;
 
-const LOOKUPS_AT_ONCE: usize = 16;
+const LOOKUPS_AT_ONCE: usize = 256;
 const ROLLOUTS_DRAWN_IN_PLACE: usize = 4;
+
+/// The addresses of a rollout's trajectory and of its score.
+type Keys = (RolloutKey, JobKey);
 
 impl Session {
     /// All of them, in order, or none: a batch that the budget cannot cover is not begun. It must
@@ -24,16 +27,14 @@ impl Session {
         rollouts: &[Rollout],
         spare: u64,
     ) -> Result<Vec<Outcome>, Interruption> {
-        let keys: Vec<_> = rollouts.iter().map(|rollout| rollout.key(&self.settings)).collect();
-        let used: Vec<_> =
-            keys.iter().map(|&key| (key, key.score_key(self.run(), &self.settings))).collect();
-        self.store.note_rollouts(self.run(), &used).await?;
+        let keys: Vec<_> = rollouts.iter().map(|rollout| self.keys_of(rollout)).collect();
+        self.store.note_rollouts(self.run(), &keys).await?;
         let states =
-            stream::iter(keys.clone()).map(|key| self.state_of(key)).buffered(LOOKUPS_AT_ONCE);
+            stream::iter(keys.clone()).map(|keys| self.state_of(keys)).buffered(LOOKUPS_AT_ONCE);
         let states: Vec<_> = states.try_collect().await?;
         let missing =
             keys.iter().zip(&states).filter(|(_, state)| matches!(state, RolloutState::Missing));
-        self.promise(&missing.map(|(key, _)| *key).collect::<Vec<_>>(), spare)?;
+        self.promise(&missing.map(|((key, _), _)| *key).collect::<Vec<_>>(), spare)?;
         self.expect_jobs(rollouts.len());
 
         let at_once =
@@ -82,17 +83,17 @@ impl Session {
     async fn complete(
         &self,
         rollout: &Rollout,
-        key: RolloutKey,
+        keys @ (key, _): Keys,
         mut state: RolloutState,
     ) -> Result<Outcome, Interruption> {
         if let RolloutState::Missing = state {
-            let executed = self.execute(rollout, key).await;
+            let executed = self.execute(rollout, keys).await;
             self.cashier.ledger().rollouts.close(key, executed.is_ok());
             state = executed?;
         }
         let Scored { mut score, ending, has_acted, usd, expense, payer } = match state {
             RolloutState::Scored(scored) => scored,
-            _ => self.score(key, &self.tasks[&rollout.task].place).await?,
+            _ => self.score(keys, &self.tasks[&rollout.task].place).await?,
         };
         // A worker may have finished it for an earlier coordinator, after the books were read.
         self.cashier.ledger().rollouts.close(key, payer == *self.run());
@@ -119,7 +120,7 @@ impl Session {
     async fn execute(
         &self,
         rollout: &Rollout,
-        key: RolloutKey,
+        keys @ (key, _): Keys,
     ) -> Result<RolloutState, Interruption> {
         if self.is_halted() {
             return Err(Interruption::Cancelled);
@@ -147,14 +148,13 @@ impl Session {
             task: Some(self.tasks[&rollout.task].place.clone()),
         };
         let look_up = |_| async move {
-            let state = self.state_of(key).await?;
+            let state = self.state_of(keys).await?;
             Ok((!matches!(state, RolloutState::Missing)).then_some(state))
         };
         self.perform(order, look_up).await
     }
 
-    async fn score(&self, rollout: RolloutKey, task: &str) -> Result<Scored, Interruption> {
-        let key = rollout.score_key(self.run(), &self.settings);
+    async fn score(&self, keys @ (rollout, key): Keys, task: &str) -> Result<Scored, Interruption> {
         let order = Order {
             role: Role::Evaluator,
             key,
@@ -163,7 +163,7 @@ impl Session {
             task: Some(task.to_owned()),
         };
         let look_up = |_| async move {
-            Ok(match self.state_of(rollout).await? {
+            Ok(match self.state_of(keys).await? {
                 RolloutState::Scored(scored) => Some(scored),
                 _ => None,
             })
@@ -171,7 +171,12 @@ impl Session {
         self.perform(order, look_up).await
     }
 
-    async fn state_of(&self, key: RolloutKey) -> evolve_store::Result<RolloutState> {
-        self.store.rollout_state(key, key.score_key(self.run(), &self.settings)).await
+    fn keys_of(&self, rollout: &Rollout) -> Keys {
+        let key = rollout.key(&self.settings);
+        (key, key.score_key(self.run(), &self.settings))
+    }
+
+    async fn state_of(&self, (rollout, score): Keys) -> evolve_store::Result<RolloutState> {
+        self.store.rollout_state(rollout, score).await
     }
 }
