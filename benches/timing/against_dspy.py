@@ -47,7 +47,7 @@ def ours(job: project.Project) -> tuple[float, float]:
     """The seconds that the whole process takes with nothing stored, and the score."""
     finished = job.run("eval --split train --json")
     shutil.rmtree(job.folder / ".harness-evolve")
-    return finished.seconds, json.loads(finished.output)["score"]
+    return finished.seconds, json.loads(finished.output)["evaluation"]["score"]
 
 
 def dspy(job: project.Project, model: mock.Mock, split: str, threads: int) -> tuple[float, float]:
