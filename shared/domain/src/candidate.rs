@@ -15,6 +15,9 @@ pub struct Candidate {
     pub fixes: Vec<String>,
     /// See [`crate::patch::gist`].
     pub gist: Digest,
+    /// The place, among its run's attempts, of the one that it reverses. No proposer made such a patch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

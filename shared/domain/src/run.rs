@@ -60,7 +60,7 @@ impl Stop {
         match self {
             Self::Budget => "its budget ran out",
             Self::Epochs => "it finished its epochs",
-            Self::NoProgress => "validation stopped improving",
+            Self::NoProgress => "its patches had stopped helping",
             Self::Exhausted => "the proposer had nothing left to try",
             Self::NoUsablePatch => "the proposer kept giving nothing that could be tried",
             Self::Perfect => "every task that it checks passes",
@@ -256,14 +256,23 @@ impl Status {
         matches!(self.state, State::Finished { .. }).then_some(verdict)
     }
 
-    /// The accepted attempts that lead from the original to the best harness, in order.
+    /// How many patches the proposer made.
+    pub fn tried(&self) -> usize {
+        self.findings.attempts.iter().filter(|attempt| attempt.candidate.undoes.is_none()).count()
+    }
+
+    /// The accepted attempts that make the best harness of the original, in order.
     pub fn kept(&self) -> Vec<&Attempt> {
         let mut wanted = self.findings.best;
-        let mut kept = Vec::new();
-        for attempt in self.findings.attempts.iter().rev() {
+        let (mut kept, mut undone) = (Vec::new(), Vec::new());
+        for (place, attempt) in self.findings.attempts.iter().enumerate().rev() {
             if attempt.decision.accepted && Some(attempt.candidate.harness) == wanted {
                 wanted = attempt.candidate.parents.first().copied();
-                kept.push(attempt);
+                match attempt.candidate.undoes {
+                    _ if undone.contains(&place) => {}
+                    Some(earlier) => undone.push(earlier),
+                    None => kept.push(attempt),
+                }
             }
         }
         kept.reverse();

@@ -46,7 +46,6 @@ pub fn json(status: &Status) -> Value {
     }
     object["spent"] = json!(status.spent);
     object["tasks"] = json!(status.tasks);
-    object["patches"] =
-        json!({ "tried": status.findings.attempts.len(), "kept": status.kept().len() });
+    object["patches"] = json!({ "tried": status.tried(), "kept": status.kept().len() });
     object
 }

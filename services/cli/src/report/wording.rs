@@ -33,7 +33,7 @@ pub fn summary(status: &Status) -> Vec<String> {
     {
         lines.push(format!("The cap that it met is `proposals = {proposals}`"));
     }
-    let (kept, tried) = (status.kept().len(), status.findings.attempts.len());
+    let (kept, tried) = (status.kept().len(), status.tried());
     let patches = if tried == 1 { "patch" } else { "patches" };
     let searched =
         (status.goal == Goal::Evolve).then(|| format!("{kept} of {tried} {patches} kept · "));

@@ -34,6 +34,8 @@ pub struct Ledger {
     pub costs: Costs,
     /// The test that the search must leave money for. `None` once the search is over.
     pub test_to_come: Option<TestSize>,
+    /// What the search believes that it has gained, which sizes that test.
+    pub expected_gain: f64,
     /// The most by which a rollout's reservation has passed its cost. The last call of the final
     /// test needs this much more than it will spend.
     headroom: Usd,
@@ -54,6 +56,7 @@ impl Ledger {
             proposals: Quota::new(books.proposals),
             costs: Costs::default(),
             test_to_come: None,
+            expected_gain: 0.0,
             headroom: Usd::ZERO,
             in_flight: Usd::ZERO,
             pace: Pace::default(),
@@ -110,7 +113,7 @@ impl Ledger {
         let kept = self.prices.rollout(&self.costs, None).map_or(share, |rollout| {
             let cost =
                 |pairs: u64| (rollout * (2 * pairs)).scaled(self.prices.margin()) + self.headroom;
-            share.clamp(cost(test.fewest_pairs), cost(test.wanted_pairs))
+            share.clamp(cost(test.fewest_pairs), cost(test.pairs_for(self.expected_gain)))
         });
         Some(cap - kept)
     }
@@ -118,7 +121,8 @@ impl Ledger {
     fn rollout_limit(&self) -> Option<u64> {
         let cap = self.budget.rollout_cap()?;
         let kept = self.test_to_come.map(|test| {
-            ((cap as f64 * test.share) as u64).clamp(2 * test.fewest_pairs, 2 * test.wanted_pairs)
+            let wanted = test.pairs_for(self.expected_gain);
+            ((cap as f64 * test.share) as u64).clamp(2 * test.fewest_pairs, 2 * wanted)
         });
         Some(cap.saturating_sub(kept.unwrap_or(0)))
     }
@@ -145,6 +149,15 @@ impl Ledger {
 
     pub fn is_out_of_time(&self) -> bool {
         self.time_left().is_some_and(|left| left.is_zero())
+    }
+
+    pub fn has_time_for(&self, rollouts: u64) -> bool {
+        self.rollouts_in_time().is_none_or(|most| rollouts <= most)
+    }
+
+    /// At the pace so far.
+    fn rollouts_in_time(&self) -> Option<u64> {
+        Some((self.time_left()?.as_secs_f64() / self.pace.seconds_a_rollout()?) as u64)
     }
 
     fn elapsed(&self) -> Duration {
@@ -175,10 +188,7 @@ impl Ledger {
             self.usd_limit().and_then(|limit| (limit - self.usd()).nanos().checked_div(rollout));
         let by_count =
             self.rollout_limit().map(|limit| limit.saturating_sub(self.rollouts.taken()));
-        let by_time = self
-            .time_left()
-            .zip(self.pace.seconds_a_rollout())
-            .map(|(left, each)| (left.as_secs_f64() / each) as u64);
+        let by_time = self.rollouts_in_time();
         let proposing: Usd = [OPTIMIZER, PROPOSER_COMMAND]
             .iter()
             .filter_map(|name| Some(self.accounts.get(*name)?.usd))
@@ -212,10 +222,7 @@ impl Ledger {
         let by_count =
             self.budget.rollout_cap().map(|cap| cap.saturating_sub(self.rollouts.taken()) / 2);
         // A pair is two rollouts, and a third is the margin.
-        let by_time = self
-            .time_left()
-            .zip(self.pace.seconds_a_rollout())
-            .map(|(left, each)| (left.as_secs_f64() / each / 3.0) as u64);
+        let by_time = self.rollouts_in_time().map(|rollouts| rollouts / 3);
         by_usd
             .map(i64::unsigned_abs)
             .into_iter()

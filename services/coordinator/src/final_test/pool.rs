@@ -29,6 +29,18 @@ pub struct TestSize {
     pub share: f64,
 }
 
+impl TestSize {
+    /// Enough to show `gain` nineteen times in twenty, and to say roughly how large it is.
+    pub fn pairs_for(self, gain: f64) -> u64 {
+        /// The spread of a pair's difference, with room for a search that overrates its gain.
+        const SPREAD: f64 = 0.75;
+        const STANDARD_ERRORS: f64 = 3.3;
+        const FEWEST_FOR_AN_INTERVAL: u64 = 60;
+        let enough = (STANDARD_ERRORS * SPREAD / gain.max(0.0)).powi(2) as u64;
+        enough.max(FEWEST_FOR_AN_INTERVAL).clamp(self.fewest_pairs, self.wanted_pairs)
+    }
+}
+
 pub struct TestPool {
     /// In a seeded order, so that any first part is a fair sample.
     units: Vec<Vec<(TaskId, InputId)>>,

@@ -72,12 +72,11 @@ impl Effect {
     ) -> Result<Value, Interruption> {
         match self {
             Self::Inheritance => Ok(json!(inheritance)),
-            Self::Afford { rollouts, proposals } => session
-                .cashier
-                .ledger()
-                .affords(rollouts, proposals)
-                .then_some(Value::Null)
-                .ok_or(Interruption::OverBudget),
+            Self::Afford { rollouts, proposals } => {
+                let ledger = session.cashier.ledger();
+                let fits = ledger.affords(rollouts, proposals) && ledger.has_time_for(rollouts);
+                fits.then_some(Value::Null).ok_or(Interruption::OverBudget)
+            }
             Self::Means => Ok(json!(session.cashier.ledger().means())),
             Self::Rollouts { rollouts, spare } => {
                 Ok(json!(session.rollouts(&rollouts, spare).await?))

@@ -56,6 +56,7 @@ pub(super) struct Notes {
     stage: String,
     score: Option<String>,
     costs: Costs,
+    expected_gain: f64,
 }
 
 impl Run {
@@ -142,6 +143,11 @@ impl Run {
 
     pub fn show_score(&self, score: f64) {
         self.notes().score = Some(format!("train score {:.0}%", 100.0 * score));
+    }
+
+    /// A large gain shows in a small final test, which leaves the search more.
+    pub fn expect_gain(&self, gain: f64) {
+        self.notes().expected_gain = gain;
     }
 
     /// What the search has left to spend, roughly.
@@ -242,6 +248,7 @@ impl Run {
         let notes = self.notes();
         session.begin_stage(&notes.stage);
         session.cashier.ledger().costs.clone_from(&notes.costs);
+        session.cashier.ledger().expected_gain = notes.expected_gain;
         session.update(|status| {
             status.progress.score.clone_from(&notes.score);
             if status.findings != notes.findings {

@@ -1,8 +1,10 @@
 //! The stages for a policy that goes task by task, and not by batches.
 
+use std::iter::successors;
+
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::diagnosis::{Diagnosis, Failure};
-use evolve_domain::id::{HarnessId, RolloutKey};
+use evolve_domain::id::{Digest, HarnessId, RolloutKey};
 use evolve_domain::message::{ClusterFailures, Diagnose, Merge, Merged, ReadSymptoms};
 use evolve_domain::run::Stop;
 use evolve_domain::settings::{AGENT, OPTIMIZER, Proposer};
@@ -96,9 +98,12 @@ impl Run {
         self.ask(trial.clone()).await
     }
 
-    /// The candidate's patch on the best harness so far, or why it cannot be had.
-    pub async fn rebase(&self, candidate: Candidate) -> Result<Result<Merged, Decision>, Stop> {
-        let onto = self.best();
+    /// The candidate's patch on another harness, or why it cannot be had.
+    pub async fn merge(
+        &self,
+        candidate: Candidate,
+        onto: HarnessId,
+    ) -> Result<Result<Merged, Decision>, Stop> {
         if onto == candidate.parents[0] {
             return Ok(Ok(Merged { candidate, needs_retrial: false }));
         }
@@ -112,6 +117,27 @@ impl Run {
         let fault =
             if merged.needs_retrial { self.find_fault(&merged.candidate).await? } else { None };
         Ok(fault.map_or(Ok(merged), Err))
+    }
+
+    /// The reverse of the attempt at `place`.
+    pub fn undoing(&self, place: usize) -> Candidate {
+        let attempts = &self.notes().findings.attempts;
+        let done = &attempts[place].candidate;
+        let chain: Vec<_> = successors(Some(place), |&at| attempts[at].candidate.undoes).collect();
+        let verb = if chain.len() % 2 == 1 { "Take out" } else { "Put back" };
+        Candidate {
+            harness: done.parents[0],
+            parents: vec![done.harness],
+            summary: format!("{verb} patch {}", chain[chain.len() - 1] + 1),
+            fixes: Vec::new(),
+            gist: Digest::of(&done.gist),
+            undoes: Some(place),
+        }
+    }
+
+    /// The place that the next attempt to be settled will have.
+    pub fn next_place(&self) -> usize {
+        self.notes().findings.attempts.len()
     }
 
     /// Records the last word on a candidate. One that is accepted becomes the best.
@@ -130,9 +156,5 @@ impl Run {
 
     pub fn agent_slots(&self) -> usize {
         self.settings.models[AGENT].concurrency()
-    }
-
-    pub fn has_guards(&self) -> bool {
-        !self.settings.scorer.guard.is_empty()
     }
 }

@@ -161,20 +161,16 @@ impl Run {
     ) -> Result<Decision, Stop> {
         // The few known remedies build on each other, so each gets a try on every parent.
         let heeds_gist = self.settings.proposer() != Proposer::Mechanisms;
-        // Where a later patch can be found to do harm, the way back must stay open.
-        let is_same = |past: &Attempt| {
-            past.candidate.harness == candidate.harness && !(moves_on && past.decision.accepted)
-        };
-        let failed_elsewhere = |past: &&Attempt| {
-            past.candidate.gist == candidate.gist
-                && past.decision.gate == Gate::Performance
-                && !past.decision.accepted
-        };
         let is_repeated = {
             let attempts = &self.notes().findings.attempts;
-            // A short trial can err, so a change gets a second one on another parent.
-            attempts.iter().any(is_same)
-                || moves_on && heeds_gist && attempts.iter().filter(failed_elsewhere).count() > 1
+            let alike = attempts.iter().filter(|past| {
+                past.candidate.gist == candidate.gist && past.decision.gate == Gate::Performance
+            });
+            // A short trial can err, so a change that failed one gets a second on another parent.
+            let is_settled =
+                alike.enumerate().any(|(turn, past)| turn > 0 || past.decision.accepted);
+            attempts.iter().any(|past| past.candidate.harness == candidate.harness)
+                || moves_on && heeds_gist && is_settled
         };
         if is_repeated || !moves_on && candidate.harness == self.original() {
             return Ok(Decision::reject(

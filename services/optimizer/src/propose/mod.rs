@@ -60,6 +60,7 @@ pub async fn propose(
                 summary,
                 fixes,
                 gist,
+                undoes: None,
             };
             (Proposal::Candidate(candidate), Some(harness))
         }

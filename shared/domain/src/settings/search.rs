@@ -100,7 +100,7 @@ pub struct Budget {
     pub usd: Option<Usd>,
     /// Working time, over all resumptions.
     pub minutes: Option<f64>,
-    /// Patches asked for. The default is 100.
+    /// Patches asked for. The default is 100, or 1,000 under a cap on `usd`.
     pub proposals: Option<u64>,
 }
 
@@ -108,6 +108,8 @@ impl Budget {
     /// A run with no cap of any kind gets this one.
     const DEFAULT_ROLLOUTS: u64 = 3_000;
     const DEFAULT_PROPOSALS: u64 = 100;
+    /// Under a dollar cap every proposal has a price, so that cap is the one that matters.
+    const DEFAULT_PRICED_PROPOSALS: u64 = 1_000;
 
     pub fn rollout_cap(&self) -> Option<u64> {
         let uncapped = self.usd.is_none() && self.minutes.is_none();
@@ -115,7 +117,12 @@ impl Budget {
     }
 
     pub fn proposal_cap(&self) -> u64 {
-        self.proposals.unwrap_or(Self::DEFAULT_PROPOSALS)
+        let default = if self.usd.is_some() {
+            Self::DEFAULT_PRICED_PROPOSALS
+        } else {
+            Self::DEFAULT_PROPOSALS
+        };
+        self.proposals.unwrap_or(default)
     }
 
     pub fn time_cap(&self) -> Option<Duration> {

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::harm::{HARMS, Harm};
 use super::rate::{normalised, summed};
 
 /// The shares of the failures that it was made for that a patch may cure.
 const CURES: [f64; 6] = [0.0, 0.12, 0.25, 0.45, 0.7, 0.92];
-/// The shares of all tasks that it may break.
-const HARMS: [f64; 6] = [0.0, 0.03, 0.07, 0.14, 0.3, 0.7];
+const WIDE_WORKS: f64 = 0.4;
 const COUNT: usize = CURES.len() * HARMS.len() * 2;
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub struct Effect {
 pub struct Habits {
     cure: [f64; 6],
     breadth: [f64; 2],
-    harm: [f64; 6],
+    pub harm: Harm,
 }
 
 impl Default for Habits {
@@ -31,8 +31,8 @@ impl Default for Habits {
     fn default() -> Self {
         Self {
             cure: [3.0, 0.3, 0.4, 0.5, 0.8, 1.0],
-            breadth: [1.7, 0.25],
-            harm: [3.5, 0.4, 0.5, 0.6, 0.2, 0.1],
+            breadth: [1.7, 0.1],
+            harm: Harm([3.5, 0.4, 0.5, 0.6, 0.08, 0.04]),
         }
     }
 }
@@ -42,17 +42,31 @@ impl Habits {
         *self = Self {
             cure: summed(self.cure, patch.cure),
             breadth: summed(self.breadth, patch.breadth),
-            harm: summed(self.harm, patch.harm),
+            harm: self.harm.plus(patch.harm),
         };
+    }
+
+    /// Where the targets fail for many causes, a patch that works cures few of them.
+    pub(super) fn for_a_wide_cause(self) -> Self {
+        let works = WIDE_WORKS * self.cure.iter().sum::<f64>();
+        Self {
+            cure: summed(self.cure, [0.0, 0.5, 0.35, 0.15, 0.0, 0.0].map(|it| it * works)),
+            ..self
+        }
     }
 
     pub fn mean_cure(&self) -> f64 {
         normalised(self.cure).into_iter().zip(CURES).map(|(chance, cure)| chance * cure).sum()
     }
 
+    /// The harm of a patch that is accepted is learnt later, from far more rollouts.
+    pub(super) fn but_for_harm(self) -> Self {
+        Self { harm: Harm([0.0; 6]), ..self }
+    }
+
     /// Nothing was learnt of breadth or harm from a patch that never came to be checked for them.
     pub(super) fn of_cure_alone(self) -> Self {
-        Self { breadth: [0.0; 2], harm: [0.0; 6], ..self }
+        Self { breadth: [0.0; 2], harm: Harm([0.0; 6]), ..self }
     }
 }
 
@@ -76,11 +90,17 @@ pub fn by_effect(of: impl Fn(Effect) -> f64) -> ByEffect {
     std::array::from_fn(|index| of(effect(index)))
 }
 
+/// The same, with a figure that depends on the cure alone worked out once for each.
+pub fn by_cure(of_cure: impl Fn(f64) -> f64, of: impl Fn(Effect, f64) -> f64) -> ByEffect {
+    let figures = CURES.map(of_cure);
+    std::array::from_fn(|index| of(effect(index), figures[places(index).0]))
+}
+
 impl Belief {
     pub fn from(habits: &Habits) -> Self {
         Self(normalised(std::array::from_fn(|index| {
             let (cure, breadth, harm) = places(index);
-            habits.cure[cure] * habits.breadth[breadth] * habits.harm[harm]
+            habits.cure[cure] * habits.breadth[breadth] * habits.harm.0[harm]
         })))
     }
 
@@ -105,12 +125,12 @@ impl Belief {
     }
 
     pub fn habits(&self) -> Habits {
-        let mut parts = Habits { cure: [0.0; 6], breadth: [0.0; 2], harm: [0.0; 6] };
+        let mut parts = Habits { cure: [0.0; 6], breadth: [0.0; 2], harm: Harm([0.0; 6]) };
         for (index, chance) in self.0.into_iter().enumerate() {
             let (cure, breadth, harm) = places(index);
             parts.cure[cure] += chance;
             parts.breadth[breadth] += chance;
-            parts.harm[harm] += chance;
+            parts.harm.0[harm] += chance;
         }
         parts
     }

@@ -1,260 +1,155 @@
 //! One attempt on one cause: reproduce it, have a patch written, try that, and merge it.
 
 use evolve_domain::candidate::{Candidate, Decision, Gate};
-use evolve_domain::id::Digest;
 use evolve_domain::run::Stop;
-use evolve_domain::trial::{Finding, Group, Step, Tally, Trial};
 
-use super::board::Board;
-use super::ledger::Cause;
-use super::looks::Looks;
-use crate::search::{Diagnosed, Lead, OnRejection, Proposed, Run, Sighting};
+use super::board::{Board, ROLLOUTS_AN_ATTEMPT};
+use super::causes::Target;
+use super::ledger::{Cause, Entry, Patch};
+use super::survey::Survey;
+use super::tryout::{Plan, Tried};
+use crate::search::{Diagnosed, Lead, OnRejection, Proposed, Run};
 
+const FAILURES_SHOWN: usize = 3;
+const FAILURES_SHOWN_IF_WIDE: usize = 4;
+/// Attempts on one cause are shown other failures, for so many turns.
+const TURNS: usize = 6;
 const PASSES_SHOWN: usize = 2;
-/// So many of the tasks that a patch was tried on are checked for a fall in a guarded metric.
-const GUARDED_TASKS: usize = 30;
 /// They find new causes, and tell steady tasks from lucky ones.
-const RUNS_WHILE_PROPOSING: usize = 7;
+const RUNS_WHILE_PROPOSING: usize = 4;
 /// So many targets should have failed twice before a patch is asked for.
 const SURE_TARGETS: usize = 2;
 /// Of a cause's cost, after those reruns.
 const SHARE_THAT_MUST_HOLD: f64 = 0.8;
+/// What an attempt counts as if it ends there.
+const SHARE_OF_A_TRY: f64 = 0.25;
+/// A patch that has likely changed more of the other tasks empties the ledger.
+const MOST_DRIFT: f64 = 0.5;
 
 pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop> {
-    if !reproduce(run, board, cause).await? {
-        return Ok(());
-    }
-    let parent = run.best();
-    let mut plan = Plan::of(run, board, cause);
-    let diagnosed = explain(run, board, cause).await?;
-    if diagnosed.clusters.is_empty() {
-        return Ok(());
-    }
-    {
+    let (earlier_patches, turn, number) = {
         let mut state = board.state();
         *state.tries.entry(cause).or_default() += 1;
-        state.failures_in_a_row += 1;
+        (state.ledger().patches.len(), state.tries[&cause] - 1, state.tries.values().sum::<u32>())
+    };
+    let run = &run.at(&format!("attempt {number}"));
+    if !reproduce(run, board, cause, turn).await? {
+        board.state().fruitless_tries += SHARE_OF_A_TRY;
+        return Ok(());
     }
-    // The agent's slots would be idle meanwhile.
-    let refresh = board.look_around(run, RUNS_WHILE_PROPOSING);
-    let mut candidate =
-        match futures::join!(run.propose(parent, &diagnosed, OnRejection::MoveOn), refresh).0? {
-            Proposed::Candidate(candidate) => candidate,
-            Proposed::Nothing => return Ok(()),
-            Proposed::Exhausted => return Err(Stop::Exhausted),
-        };
+    board.state().fruitless_tries += 1.0;
+    let survey = board.state().survey();
+    let shown = shown(&survey, cause, turn);
+    let mut plan = Plan::of(board, cause, shown.clone());
+    let Some(mut candidate) = get_patch(run, board, cause, &shown, turn).await? else {
+        return Ok(());
+    };
 
     // Others may be accepted at any await, so it is merged until it stands on the best.
     let mut tried: Option<Tried> = None;
     loop {
-        let merged = match run.rebase(candidate.clone()).await? {
-            Ok(merged) => merged,
-            Err(rejection) => return run.settle(candidate, rejection).await,
-        };
-        candidate = merged.candidate;
-        match tried.take().filter(|_| !merged.needs_retrial) {
-            Some(passed) if candidate.parents[0] == run.best() => {
-                return accept(run, board, cause, candidate, passed).await;
-            }
-            Some(passed) => tried = Some(passed),
-            None => match try_out(run, board, plan.renewed(run, board), &candidate).await? {
-                failed if !failed.finding.accepted => {
-                    return run
-                        .settle(candidate, Decision::reject(Gate::Performance, failed.account))
-                        .await;
+        if !survey.is_wide(cause) && is_overtaken(board, cause, earlier_patches) {
+            board.state().shelf.push((cause, candidate));
+            return Ok(());
+        }
+        if candidate.parents[0] != run.best() {
+            match run.merge(candidate.clone(), run.best()).await? {
+                Ok(merged) => {
+                    candidate = merged.candidate;
+                    tried.take_if(|_| merged.needs_retrial);
                 }
-                passed => tried = Some(passed),
-            },
+                Err(rejection) => return run.settle(candidate, rejection).await,
+            }
+            if tried.is_some() {
+                continue;
+            }
+        }
+        if let Some(passed) = tried {
+            return accept(run, board, cause, candidate, passed).await;
+        }
+        match plan.renewed(board).try_out(run, board, &candidate).await? {
+            passed if passed.finding.accepted => tried = Some(passed),
+            failed => {
+                let rejection = Decision::reject(Gate::Performance, failed.account);
+                return run.settle(candidate, rejection).await;
+            }
         }
     }
+}
+
+fn is_overtaken(board: &Board, cause: Cause, earlier_patches: usize) -> bool {
+    let state = board.state();
+    let ledger = state.ledger();
+    (earlier_patches..ledger.patches.len())
+        .any(|at| ledger.in_force.has(at) && ledger.patches[at].cause == cause)
+}
+
+/// The targets that the proposer sees.
+fn shown(survey: &Survey, cause: Cause, turn: u32) -> Vec<usize> {
+    let most = if survey.is_wide(cause) { FAILURES_SHOWN_IF_WIDE } else { FAILURES_SHOWN };
+    let targets = survey.targets(cause).iter().take(TURNS * most);
+    let count = most.min(targets.len());
+    let start = (turn as usize * most).checked_rem(targets.len()).unwrap_or(0);
+    targets.cycle().skip(start).take(count).map(|target| target.task).collect()
 }
 
 /// A failure that does not come again is not worth a proposal.
-async fn reproduce(run: &Run, board: &Board, cause: Cause) -> Result<bool, Stop> {
-    let (doubtful, before) = {
-        let state = board.state();
-        let survey = state.survey();
-        let targets = survey.targets(cause);
-        let is_sure =
-            |(task, _): &&(usize, _)| state.ledger.records[*task].recurrences(cause).bad > 0.0;
-        let wanted = (SURE_TARGETS).saturating_sub(targets.iter().filter(is_sure).count());
-        let doubtful =
-            targets.iter().filter(|target| !is_sure(target)).take(wanted).map(|(task, _)| *task);
-        (doubtful.filter(|_| run.can_repeat()).collect::<Vec<_>>(), survey.cost(cause))
-    };
-    board.look_at(run, &doubtful).await?;
-    Ok(board.state().survey().cost(cause) > SHARE_THAT_MUST_HOLD * before)
+async fn reproduce(run: &Run, board: &Board, cause: Cause, turn: u32) -> Result<bool, Stop> {
+    let before = board.state().survey();
+    let (shown, is_wide) = (shown(&before, cause, turn), before.is_wide(cause));
+    let targets = before.targets(cause).iter().filter(|it| !is_wide || shown.contains(&it.task));
+    let (sure, doubtful): (Vec<&Target>, _) = targets.partition(|target| target.is_sure);
+    let wanted = if is_wide { shown.len() } else { SURE_TARGETS.saturating_sub(sure.len()) };
+    let doubtful: Vec<_> = doubtful.iter().take(wanted).map(|target| target.task).collect();
+    board.look_at(run, run.best(), &doubtful, "reproducing").await?;
+    Ok(board.state().survey().cost(cause) > SHARE_THAT_MUST_HOLD * before.cost(cause))
 }
 
-async fn explain(run: &Run, board: &Board, cause: Cause) -> Result<Diagnosed, Stop> {
-    let (leads, passes, tries) = {
-        let state = board.state();
-        let (records, tries) =
-            (&state.ledger.records, state.tries.get(&cause).copied().unwrap_or(0));
-        let most = if cause == Cause::Unknown { 8 } else { 3 };
-        let mut targets = state.survey().targets(cause);
-        // Each attempt sees other failures, where there are enough.
-        targets.truncate(4 * most);
-        let turn = (tries as usize * most).checked_rem(targets.len()).unwrap_or(0);
-        targets.rotate_left(turn);
-        let lead = |&(task, _): &(usize, _)| {
-            let mut sightings = records[task]
-                .sightings
-                .iter()
-                .rev()
-                .filter(|sighting| cause.shown_by(sighting) > 0.0);
-            let symptom = sightings.find_map(|sighting| sighting.symptom.clone())?;
-            Some(Lead { task: board.tasks[task], symptom, pass: records[task].pass })
-        };
-        let passes = state.ledger.known().filter_map(|(_, record)| {
-            record.sightings.last().filter(|last| last.symptom.is_none())
-        });
-        let passes = passes.map(|pass| pass.rollout).take(PASSES_SHOWN).collect();
-        (targets.iter().filter_map(lead).take(most).collect(), passes, tries)
-    };
-    // A reference costs rollouts, so it is made only for a cause that a patch without one has missed.
-    run.explain(leads, passes, (tries > 0).then_some(super::ROLLOUTS_AN_ATTEMPT as u64)).await
-}
-
-struct Tried {
-    finding: Finding,
-    sightings: Vec<(usize, Sighting)>,
-    account: String,
-}
-
-/// A trial before its first rollout.
-#[derive(Clone)]
-struct Plan {
-    cause: Cause,
-    tasks: Vec<usize>,
-    /// What each lost to the cause, if it is a target.
-    depths: Vec<f64>,
-    looks: Looks,
-    trial: Trial,
-}
-
-impl Plan {
-    fn of(run: &Run, board: &Board, cause: Cause) -> Self {
-        let state = board.state();
-        let survey = state.survey();
-        let order = |task| {
-            Digest::of(&(&state.tries.values().sum::<u32>(), task)).seed() as f64 / u64::MAX as f64
-        };
-        let (tasks, witnesses): (Vec<_>, _) = survey.witnesses(cause, order).into_iter().unzip();
-        let depths = tasks.iter().map(|&task| state.ledger.records[task].depth(cause)).collect();
-        let (own, score) = (survey.cost(cause), survey.score());
-        let at_stake = [own, (1.0 - score - own).max(0.0)];
-        let trial = Trial {
-            habits: state.habits,
-            witnesses,
-            at_stake,
-            score,
-            price: state.price(),
-            can_repeat: run.can_repeat(),
-            is_final: false,
-        };
-        Self { cause, tasks, depths, looks: survey.looks, trial }
-    }
-
-    /// By the ledger as it is now, unless another patch has since cleared that of the cause.
-    fn renewed(&mut self, run: &Run, board: &Board) -> Self {
-        let new = Self::of(run, board, self.cause);
-        if new.trial.at_stake[0] > self.trial.at_stake[0] / 2.0 {
-            *self = new;
-        }
-        self.clone()
-    }
-}
-
-async fn try_out(
+/// One from the shelf, or a new one that has passed the quality gate.
+async fn get_patch(
     run: &Run,
     board: &Board,
-    plan: Plan,
-    candidate: &Candidate,
-) -> Result<Tried, Stop> {
-    let Plan { cause, tasks, depths, looks, mut trial } = plan;
-    let before = trial.at_stake[0];
-    let mut seen: Vec<(usize, Sighting)> = Vec::new();
-    let mut finding = loop {
-        let round = match run.weigh(&trial).await? {
-            Step::Decided(finding) => break finding,
-            Step::Run(round) => round,
-        };
-        let on: Vec<_> = round.iter().map(|&at| tasks[at]).collect();
-        match board.sight(run, candidate.harness, &on, "performance gate").await {
-            Ok(sightings) => seen.extend(round.into_iter().zip(sightings)),
-            Err(Stop::Budget) => trial.is_final = true,
-            Err(stop) => return Err(stop),
-        }
-        board.state().harm_shows |= looks.has_new_cause(&seen);
-        let harm_shows = board.state().harm_shows;
-        trial.witnesses.iter_mut().for_each(|witness| witness.tally = Tally::default());
-        for (at, sighting) in &seen {
-            let witness = &mut trial.witnesses[*at];
-            let bad = match witness.group {
-                Group::Target => cause.recurs(depths[*at], sighting),
-                _ => Cause::Unknown.shown_by(sighting),
-            };
-            witness.tally = witness.tally.with(bad, 1.0);
-            let own = seen.iter().filter(|(other, _)| other == at).map(|(_, sighting)| sighting);
-            witness.oddity = looks.oddity(own, harm_shows);
-        }
-        let on_targets = seen.iter().filter(|(at, _)| trial.witnesses[*at].group == Group::Target);
-        let on_targets: Vec<_> = on_targets.map(|(at, sighting)| (depths[*at], sighting)).collect();
-        trial.at_stake[0] = before * yield_of_a_cure(cause, &on_targets);
-    };
-    board.state().habits.learn(&finding.lesson);
-
-    let mut account = describe(&trial);
-    if finding.accepted && run.has_guards() {
-        let of = |group: Group| {
-            (0..tasks.len())
-                .filter(|&at| trial.witnesses[at].group == group)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .take(GUARDED_TASKS / 2)
-        };
-        let checked: Vec<_> =
-            of(Group::Target).chain(of(Group::Passing)).map(|at| board.tasks[tasks[at]]).collect();
-        let unchecked =
-            || Some("the budget could not pay for checking its guarded metrics".to_owned());
-        if let Some(fall) = run.guard(candidate, &checked, 0).await.unwrap_or_else(|_| unchecked())
-        {
-            (finding.accepted, account) = (false, fall);
-        }
+    cause: Cause,
+    shown: &[usize],
+    turn: u32,
+) -> Result<Option<Candidate>, Stop> {
+    let shelved = board.state().shelf.iter().position(|(other, _)| *other == cause);
+    if let Some(at) = shelved {
+        return Ok(Some(board.state().shelf.remove(at).1));
     }
-    Ok(Tried {
-        finding,
-        sightings: seen.into_iter().map(|(at, sighting)| (tasks[at], sighting)).collect(),
-        account,
-    })
+    let diagnosed = explain(run, board, cause, shown, turn).await?;
+    // The agent's slots would be idle meanwhile.
+    let stale = board.state().ledger().stalest(RUNS_WHILE_PROPOSING, run.can_repeat());
+    let refresh = board.look_at(run, run.best(), &stale, "proposing");
+    match futures::join!(run.propose(run.best(), &diagnosed, OnRejection::MoveOn), refresh).0? {
+        Proposed::Candidate(candidate) => Ok(Some(candidate)),
+        Proposed::Nothing => Ok(None),
+        Proposed::Exhausted => Err(Stop::Exhausted),
+    }
 }
 
-/// How much of what a patch cures comes out as score. A target may go on to fail for another cause,
-/// and under graded scores one may do worse than before.
-fn yield_of_a_cure(cause: Cause, on_targets: &[(f64, &Sighting)]) -> f64 {
-    /// What is assumed before any is seen, and as how many. Even so, one cause fewer is progress.
-    const ASSUMED: (f64, f64) = (0.9, 8.0);
-    let cured = |&(depth, sighting): &(f64, &Sighting)| 1.0 - cause.recurs(depth, sighting);
-    let gained = |&(depth, sighting): &(f64, &Sighting)| 1.0 - (1.0 - sighting.score) / depth;
-    let gained: f64 = on_targets.iter().map(gained).sum::<f64>() + ASSUMED.0 * ASSUMED.1;
-    (gained / (on_targets.iter().map(cured).sum::<f64>() + ASSUMED.1)).clamp(0.0, 1.0)
-}
-
-fn describe(trial: &Trial) -> String {
-    let of = |(group, words): (Group, &str)| {
-        let members = trial.witnesses.iter().filter(|witness| witness.group == group);
-        let Tally { bad, runs } = members
-            .fold(Tally::default(), |sum, witness| sum.with(witness.tally.bad, witness.tally.runs));
-        (runs > 0.0).then(|| format!("{bad:.0} of {runs} {words}"))
+async fn explain(
+    run: &Run,
+    board: &Board,
+    cause: Cause,
+    shown: &[usize],
+    turn: u32,
+) -> Result<Diagnosed, Stop> {
+    let (leads, passes) = {
+        let state = board.state();
+        let ledger = state.ledger();
+        let lead = |&task: &usize| {
+            let record = &ledger.records[task];
+            let failure = record.entries.iter().rfind(|entry| cause.is_failure_of(entry))?;
+            let symptom = failure.sighting.symptom.clone()?;
+            Some(Lead { task: board.tasks[task], symptom, pass: record.pass })
+        };
+        let latest = ledger.known().filter_map(|(_, record)| record.entries.last());
+        let passes = latest.filter(|entry| !entry.has_failed()).map(|pass| pass.sighting.rollout);
+        (shown.iter().filter_map(lead).collect(), passes.take(PASSES_SHOWN).collect())
     };
-    let groups = [
-        (Group::Target, "runs of its train targets failed as before"),
-        (Group::Failing, "on other failing tasks failed"),
-        (Group::Passing, "on passing tasks failed"),
-    ];
-    let parts: Vec<_> = groups.into_iter().filter_map(of).collect();
-    if parts.is_empty() { "no rollout could be spared for it".to_owned() } else { parts.join(", ") }
+    // A reference costs rollouts, so it is made only for a cause that has been tried without one.
+    run.explain(leads, passes, (turn > 0).then_some(ROLLOUTS_AN_ATTEMPT as u64)).await
 }
 
 async fn accept(
@@ -264,15 +159,29 @@ async fn accept(
     candidate: Candidate,
     passed: Tried,
 ) -> Result<(), Stop> {
+    let Tried { finding, entries, account } = passed;
     {
         let mut state = board.state();
-        state.ledger.advance(candidate.harness, cause, passed.finding.drift);
-        for (task, sighting) in passed.sightings {
-            state.ledger.visit(task);
-            state.ledger.enter(candidate.harness, task, sighting);
+        state.fruitless_tries = 0.0;
+        let survey = state.survey();
+        let patch = Patch {
+            place: run.next_place(),
+            cause,
+            is_wide: survey.is_wide(cause),
+            cure: finding.cure,
+            benefit: finding.benefit,
+            is_stuck: false,
+        };
+        let ledger = state.ledger_mut();
+        let targets = survey.targets(cause).iter().map(|target| target.task);
+        let number = ledger.add(patch, candidate.harness, targets);
+        if finding.drift > MOST_DRIFT || run.has_few_remedies() {
+            ledger.start_afresh(candidate.harness);
         }
-        *state.tries.entry(cause).or_default() += 1;
-        state.failures_in_a_row = 0;
+        for (task, entry) in entries {
+            ledger.visit(task);
+            ledger.enter(task, Entry { stack: entry.stack.with(number, true), ..entry });
+        }
     }
-    run.settle(candidate, Decision::accept(Gate::Performance, passed.account)).await
+    run.settle(candidate, Decision::accept(Gate::Performance, account)).await
 }

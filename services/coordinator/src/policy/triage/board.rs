@@ -1,8 +1,9 @@
-//! What all the attempts of a search share.
+//! What all the jobs of a search share.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use evolve_domain::candidate::Candidate;
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
 use evolve_domain::trial::Habits;
@@ -10,15 +11,21 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::ledger::{Cause, Ledger};
+use super::causes::Members;
+use super::ledger::{Cause, Entry, Ledger};
 use super::survey::Survey;
 use crate::search::{Run, Sighting, TrainTask};
 
-/// Failures that are each unlike any other are unlikely to share a cure.
-const UNITY_OF_THE_UNKNOWN: f64 = 0.25;
-const HOPE_AFTER_A_TRY: f64 = 0.87;
+/// More would tell causes apart no better, and make every step slower.
+const MOST_TASKS: usize = 5_000;
+/// About what an attempt takes, beside its proposal.
+pub const ROLLOUTS_AN_ATTEMPT: usize = 14;
+/// The odds, before any attempt, that the proposer can cure a cause at all.
+const ODDS_OF_A_CURABLE_CAUSE: f64 = 8.0;
 /// Of a prospect's gain, what is left once patches that harm and trials that err are counted.
 const SHARE_REALISED: f64 = 0.2;
+/// A patch for a wide cause cures less of it, and takes longer to try.
+const SHARE_REALISED_IF_WIDE: f64 = 0.08;
 
 pub struct Board {
     /// In a seeded order.
@@ -27,32 +34,39 @@ pub struct Board {
 }
 
 pub struct State {
-    pub ledger: Ledger,
+    ledger: Ledger,
+    survey: Arc<Survey>,
+    is_survey_stale: bool,
     pub habits: Habits,
-    /// Attempts on each cause. One that was accepted counts double: what is left of it is harder.
+    /// Attempts on each cause.
     pub tries: BTreeMap<Cause, u32>,
-    pub in_hand: BTreeSet<Cause>,
-    pub failures_in_a_row: u32,
-    /// Some patch has brought on failures with a look of their own, so others would too.
-    pub harm_shows: bool,
-    /// What a proposal costs, in rollouts.
-    pub proposal_cost: f64,
-    can_repeat: bool,
-    as_one: bool,
+    /// Since a patch was last accepted. One that ended before its proposal counts in part.
+    pub fruitless_tries: f64,
+    /// Patches whose cause another cured first. They are paid for, in case that one is taken out.
+    pub shelf: Vec<(Cause, Candidate)>,
+    /// What is left to spend, and what an attempt costs with its proposal, in rollouts.
+    pub left: f64,
+    pub attempt_cost: f64,
+    pub can_repeat: bool,
+    /// Each patch acts on all tasks, so failures are not told apart and no patch is audited.
+    pub as_one: bool,
 }
 
 impl Board {
     pub fn new(run: &Run) -> Self {
         let mut tasks = run.train().to_vec();
         tasks.shuffle(&mut ChaCha8Rng::seed_from_u64(run.settings().seed));
+        tasks.truncate(MOST_TASKS);
         let state = State {
             ledger: Ledger::new(tasks.len(), run.best()),
+            survey: Arc::default(),
+            is_survey_stale: false,
             habits: Habits::default(),
             tries: BTreeMap::new(),
-            in_hand: BTreeSet::new(),
-            failures_in_a_row: 0,
-            harm_shows: false,
-            proposal_cost: 0.0,
+            fruitless_tries: 0.0,
+            shelf: Vec::new(),
+            left: 0.0,
+            attempt_cost: 0.0,
             can_repeat: run.can_repeat(),
             as_one: run.has_few_remedies(),
         };
@@ -70,61 +84,73 @@ impl Board {
         tasks: &[usize],
         stage: &str,
     ) -> Result<Vec<Sighting>, Stop> {
-        let numbered: Vec<_> = tasks
-            .iter()
-            .map(|&task| (self.tasks[task], self.state().ledger.next_repeat(task)))
-            .collect();
-        run.sight(harness, &numbered, stage).await
+        let number = |&task: &usize| (self.tasks[task], self.state().ledger.next_repeat(task));
+        run.sight(harness, &tasks.iter().map(number).collect::<Vec<_>>(), stage).await
     }
 
-    /// Runs the best harness on some tasks, for the ledger.
-    pub async fn look_at(&self, run: &Run, tasks: &[usize]) -> Result<(), Stop> {
-        let harness = run.best();
+    /// Runs some tasks for the ledger.
+    pub async fn look_at(
+        &self,
+        run: &Run,
+        harness: HarnessId,
+        tasks: &[usize],
+        stage: &str,
+    ) -> Result<(), Stop> {
         tasks.iter().for_each(|&task| self.state().ledger.visit(task));
-        let sightings = self.sight(run, harness, tasks, "running").await?;
+        let sightings = self.sight(run, harness, tasks, stage).await?;
         let mut state = self.state();
-        tasks
-            .iter()
-            .zip(sightings)
-            .for_each(|(&task, sighting)| state.ledger.enter(harness, task, sighting));
-        run.show_score(state.survey().score());
+        if let Some(stack) = state.ledger.stack_of(harness) {
+            for (&task, sighting) in tasks.iter().zip(sightings) {
+                state.ledger_mut().enter(task, Entry::new(sighting, stack.clone()));
+            }
+        }
         Ok(())
-    }
-
-    /// The same, on those that have waited longest. Says whether there were any.
-    pub async fn look_around(&self, run: &Run, most: usize) -> Result<bool, Stop> {
-        let tasks = self.state().ledger.stalest(most, run.can_repeat());
-        self.look_at(run, &tasks).await.map(|()| !tasks.is_empty())
     }
 }
 
 impl State {
-    pub fn survey(&self) -> Survey<'_> {
-        Survey::of(&self.ledger, self.can_repeat, self.as_one)
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
     }
 
-    /// Each cause with what an attempt on it stands to gain, the most first.
-    pub fn prospects(&self) -> Vec<(Cause, f64)> {
+    pub fn ledger_mut(&mut self) -> &mut Ledger {
+        self.is_survey_stale = true;
+        &mut self.ledger
+    }
+
+    pub fn survey(&mut self) -> Arc<Survey> {
+        if std::mem::take(&mut self.is_survey_stale) {
+            let (ledger, habit) = (&self.ledger, self.habits.harm);
+            self.survey = self.survey.renewed(ledger, habit, self.can_repeat, self.as_one).into();
+        }
+        Arc::clone(&self.survey)
+    }
+
+    /// Each cause with what an attempt on it stands to gain, the most first. A miss says little
+    /// against a cause if the proposer mostly misses.
+    pub fn prospects(&mut self) -> Vec<(Cause, f64)> {
+        let kept = (0..self.ledger.patches.len()).filter(|&at| self.ledger.in_force.has(at));
+        let tries: u32 = self.tries.values().sum();
+        let miss = 1.0 - (kept.count() + 2) as f64 / f64::from(tries + 8);
         let survey = self.survey();
-        let has_known = survey.causes().count() > 1;
-        let prospect = |cause: Cause| {
-            let tries = self.tries.get(&cause).copied().unwrap_or(0);
-            let unity =
-                if cause == Cause::Unknown && has_known { UNITY_OF_THE_UNKNOWN } else { 1.0 };
-            (cause, survey.cost(cause) * unity * HOPE_AFTER_A_TRY.powi(tries as i32))
+        let prospect = |(&cause, members): (&Cause, &Members)| {
+            // Each attempt on a wide cause is shown other failures.
+            let tries = self.tries.get(&cause).filter(|_| !members.is_wide).unwrap_or(&0);
+            let odds = ODDS_OF_A_CURABLE_CAUSE * miss.powf(f64::from(*tries));
+            (cause, members.cost * members.unity * odds / (1.0 + odds))
         };
-        let mut prospects: Vec<_> = survey.causes().map(prospect).collect();
+        let mut prospects: Vec<_> = survey.causes.iter().map(prospect).collect();
         prospects.sort_by(|a, b| b.1.total_cmp(&a.1));
         prospects
     }
 
-    /// What a rollout would gain if it went to a new attempt, which is what it must gain in a trial.
-    pub fn price(&self) -> f64 {
+    /// What a rollout would gain if it went to a new attempt, which is what it must gain elsewhere.
+    pub fn price(&mut self) -> f64 {
         let prospects = self.prospects();
         // The best two are likely in hand already.
-        let next = prospects.get(2).or(prospects.last()).map_or(0.0, |(_, gain)| *gain);
-        (SHARE_REALISED * next * self.habits.mean_cure()
-            / (self.proposal_cost + super::ROLLOUTS_AN_ATTEMPT as f64))
-            .max(1e-6)
+        let next = prospects.get(2).or(prospects.last()).map_or(0.0, |&(cause, gain)| {
+            gain * if self.survey.is_wide(cause) { SHARE_REALISED_IF_WIDE } else { SHARE_REALISED }
+        });
+        (next * self.habits.mean_cure() / self.attempt_cost).max(1e-6)
     }
 }

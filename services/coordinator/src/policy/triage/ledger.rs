@@ -1,4 +1,7 @@
-//! Each train task's recent outcomes under the best harness so far.
+//! Each train task's recent outcomes, and the patches that each was run under.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use evolve_domain::id::{Digest, HarnessId, RolloutKey};
 use evolve_domain::trial::Tally;
@@ -6,89 +9,161 @@ use evolve_domain::trial::Tally;
 use crate::search::Sighting;
 
 /// Older outcomes say little that these do not.
-const REMEMBERED: usize = 6;
+const REMEMBERED: usize = 16;
 const ABOUT_AS_MUCH: f64 = 0.7;
-/// A patch that has likely changed more of the other tasks empties the ledger.
-const MOST_DRIFT: f64 = 0.5;
 
 /// What failures are grouped by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
-    /// The trace's signature, which several tasks have shown.
+    /// The trace's signature.
     Known(Digest),
     /// Any failure at all.
     Unknown,
 }
 
+/// Which of the ledger's patches a harness has.
+#[derive(Clone, Default, PartialEq)]
+pub struct Stack(Arc<[bool]>);
+
+/// One that has passed its trial.
+pub struct Patch {
+    /// The place, among the run's attempts, of the last that put it in or took it out.
+    pub place: usize,
+    pub cause: Cause,
+    /// See [`super::survey::Members::is_wide`].
+    pub is_wide: bool,
+    /// The share of its targets that it cures, and the mean score that this gains.
+    pub cure: f64,
+    pub benefit: f64,
+    /// It can no longer be taken out or put back, as a later patch may have built on it.
+    pub is_stuck: bool,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub sighting: Sighting,
+    /// How it failed, if it did.
+    pub signature: Option<Digest>,
+    pub stack: Stack,
+}
+
 #[derive(Clone, Default)]
 pub struct Record {
-    pub sightings: Vec<Sighting>,
+    pub entries: Vec<Entry>,
+    /// The patches that were made for a failure of this task.
+    pub target_of: Vec<usize>,
     /// The latest, under any harness.
     pub pass: Option<RolloutKey>,
-    /// When it was last sent to be run.
-    pub visited: u64,
+    /// When it was last sent to be run, or 0 if it is due.
+    visited: u64,
     repeats: u32,
 }
 
 pub struct Ledger {
     /// By place among the train tasks.
     pub records: Vec<Record>,
-    /// The harnesses whose outcomes still count, each with what the next one cured.
-    lineage: Vec<(HarnessId, Option<Cause>)>,
+    pub patches: Vec<Patch>,
+    /// The best harness's.
+    pub in_force: Stack,
+    /// Outcomes count only if their harness is here.
+    stacks: BTreeMap<HarnessId, Stack>,
     clock: u64,
 }
 
-pub fn signature(sighting: &Sighting) -> Option<Digest> {
-    sighting.symptom.as_ref().map(|symptom| Digest::of_bytes(symptom.cause.as_bytes()))
-}
-
 impl Cause {
+    pub fn is_failure_of(self, entry: &Entry) -> bool {
+        entry.has_failed() && self.shown_by(entry) > 0.0
+    }
+
     /// How far a rollout shows it, from 0 to 1.
-    pub fn shown_by(self, sighting: &Sighting) -> f64 {
-        let is_its_own =
-            self == Self::Unknown || signature(sighting).map(Self::Known) == Some(self);
-        if is_its_own { 1.0 - sighting.score } else { 0.0 }
+    pub fn shown_by(self, entry: &Entry) -> f64 {
+        let is_its_own = self == Self::Unknown || entry.signature.map(Self::Known) == Some(self);
+        if is_its_own { entry.loss() } else { 0.0 }
     }
 
     /// 1 if it loses about as much as `depth` again, and else 0. Noise in a graded score seldom
     /// crosses that line, so each run tells as much as a pass or a failure would.
-    pub fn recurs(self, depth: f64, sighting: &Sighting) -> f64 {
-        f64::from(self.shown_by(sighting) > ABOUT_AS_MUCH * depth)
+    pub fn recurs(self, depth: f64, entry: &Entry) -> f64 {
+        f64::from(self.shown_by(entry) > ABOUT_AS_MUCH * depth)
     }
 }
 
-impl Record {
-    /// The score that it lost when it first showed `cause`.
-    pub fn depth(&self, cause: Cause) -> f64 {
-        let mut losses = self.sightings.iter().map(|sighting| cause.shown_by(sighting));
-        losses.find(|&loss| loss > 0.0).unwrap_or(1.0)
+impl Patch {
+    /// Whether a target that it has not been tried on is likelier cured than not.
+    fn is_thorough(&self) -> bool {
+        !self.is_wide || self.cure > 0.5
+    }
+}
+
+impl Stack {
+    pub fn has(&self, patch: usize) -> bool {
+        self.0.get(patch) == Some(&true)
     }
 
-    /// Whether `cause` came again: in each run but that first one.
-    pub fn recurrences(&self, cause: Cause) -> Tally {
-        let depth = self.depth(cause);
-        let runs = self.sightings.iter().map(|sighting| cause.recurs(depth, sighting));
-        runs.fold(Tally { bad: -1.0, runs: -1.0 }, |tally, bad| tally.with(bad, 1.0))
+    pub fn with(&self, patch: usize, is_in: bool) -> Self {
+        let has = |at| if at == patch { is_in } else { self.has(at) };
+        // Equal stacks must be equally long.
+        let length = (0..self.0.len().max(patch + 1)).rfind(|&at| has(at)).map_or(0, |at| at + 1);
+        Self((0..length).map(has).collect())
+    }
+}
+
+impl Entry {
+    pub fn new(sighting: Sighting, stack: Stack) -> Self {
+        let cause = sighting.symptom.as_ref().map(|symptom| symptom.cause.as_bytes());
+        Self { signature: cause.map(Digest::of_bytes), sighting, stack }
     }
 
-    pub fn tally(&self, cause: Cause) -> Tally {
-        self.sightings
-            .iter()
-            .fold(Tally::default(), |tally, sighting| tally.with(cause.shown_by(sighting), 1.0))
+    pub fn has_failed(&self) -> bool {
+        self.signature.is_some()
     }
+
+    pub fn loss(&self) -> f64 {
+        1.0 - self.sighting.score
+    }
+}
+
+pub fn losses<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Tally {
+    entries.into_iter().map(Entry::loss).collect()
 }
 
 impl Ledger {
     pub fn new(tasks: usize, harness: HarnessId) -> Self {
-        Self { records: vec![Record::default(); tasks], lineage: vec![(harness, None)], clock: 0 }
+        Self {
+            records: vec![Record::default(); tasks],
+            patches: Vec::new(),
+            in_force: Stack::default(),
+
+            stacks: BTreeMap::from([(harness, Stack::default())]),
+            clock: 0,
+        }
     }
 
     /// The tasks that have been run, with their places.
     pub fn known(&self) -> impl Iterator<Item = (usize, &Record)> {
-        self.records.iter().enumerate().filter(|(_, record)| !record.sightings.is_empty())
+        self.records.iter().enumerate().filter(|(_, record)| !record.entries.is_empty())
     }
 
-    /// Those that have gone longest without a run. Without `again`, only those of which nothing is known.
+    /// Whether an outcome still stands: not a failure that a patch has since been made for, nor a
+    /// pass that was owed to a patch that is gone.
+    pub fn holds(&self, record: &Record, entry: &Entry) -> bool {
+        record.target_of.iter().all(|&patch| {
+            match (self.in_force.has(patch), entry.stack.has(patch)) {
+                (true, false) => !self.patches[patch].cause.is_failure_of(entry),
+                (false, true) => entry.has_failed(),
+                _ => true,
+            }
+        })
+    }
+
+    /// Whether any task's latest run under the best harness has failed.
+    pub fn has_failures(&self) -> bool {
+        let is_current = |entry: &&Entry| entry.stack == self.in_force;
+        let mut latest = self.records.iter().filter_map(|it| it.entries.iter().rfind(is_current));
+        latest.any(Entry::has_failed)
+    }
+
+    /// Those that have gone longest without a run. Without `again`, only those that are due.
     pub fn stalest(&self, most: usize, again: bool) -> Vec<usize> {
         let mut due: Vec<_> =
             (0..self.records.len()).filter(|&at| again || self.records[at].visited == 0).collect();
@@ -108,41 +183,72 @@ impl Ledger {
         self.records[task].visited = self.clock;
     }
 
-    /// Takes in an outcome, unless a patch that was accepted while it ran has put it out of date.
-    pub fn enter(&mut self, harness: HarnessId, task: usize, sighting: Sighting) {
-        let since = self
-            .lineage
-            .iter()
-            .rposition(|(other, _)| *other == harness)
-            .map(|at| &self.lineage[at..]);
-        let is_cured = |(_, cured): &(_, Option<Cause>)| {
-            cured.is_some_and(|cause| cause.shown_by(&sighting) > 0.0)
-        };
-        let record = &mut self.records[task];
-        if since.is_none_or(|since| since.iter().any(is_cured)) {
-            record.visited *= u64::from(!record.sightings.is_empty());
-            return;
-        }
-        if sighting.symptom.is_none() {
-            record.pass = Some(sighting.rollout);
-        }
-        record.sightings.retain(|other| other.rollout != sighting.rollout);
-        record.sightings.push(sighting);
-        record.sightings.drain(..record.sightings.len().saturating_sub(REMEMBERED));
+    pub fn stack_of(&self, harness: HarnessId) -> Option<Stack> {
+        self.stacks.get(&harness).cloned()
     }
 
-    /// Goes on to a harness that has cured `cause`, and forgets what no longer holds.
-    pub fn advance(&mut self, harness: HarnessId, cause: Cause, drift: f64) {
-        let starts_afresh = drift > MOST_DRIFT || cause == Cause::Unknown;
-        for record in
-            self.records.iter_mut().filter(|record| starts_afresh || record.tally(cause).bad > 0.0)
-        {
-            (record.sightings, record.visited) = (Vec::new(), 0);
+    pub fn harness_of(&self, stack: &Stack) -> Option<HarnessId> {
+        self.stacks.iter().find(|(_, other)| *other == stack).map(|(harness, _)| *harness)
+    }
+
+    pub fn is_patched(&self, cause: Cause) -> bool {
+        let mut patches = self.patches.iter().enumerate();
+        patches.any(|(at, patch)| patch.cause == cause && self.in_force.has(at))
+    }
+
+    pub fn name(&mut self, harness: HarnessId, stack: Stack) {
+        self.stacks.insert(harness, stack);
+    }
+
+    pub fn enter(&mut self, task: usize, entry: Entry) {
+        let record = &mut self.records[task];
+        for (at, patch) in self.patches.iter().enumerate() {
+            let needs_it = |entry: &Entry| patch.cause.is_failure_of(entry) && !entry.stack.has(at);
+            let is_target = match entry.stack.has(at) {
+                true => !entry.has_failed() && record.entries.iter().any(needs_it),
+                false => patch.is_thorough() && patch.cause != Cause::Unknown && needs_it(&entry),
+            };
+            if is_target && !record.target_of.contains(&at) {
+                record.target_of.push(at);
+            }
         }
-        self.lineage.last_mut().into_iter().for_each(|(_, cured)| *cured = Some(cause));
-        if starts_afresh {
-            self.lineage.clear();
+        if !entry.has_failed() {
+            record.pass = Some(entry.sighting.rollout);
         }
-        self.lineage.push((harness, None));
+        record.entries.retain(|other| other.sighting.rollout != entry.sighting.rollout);
+        record.entries.push(entry);
+        record.entries.drain(..record.entries.len().saturating_sub(REMEMBERED));
+    }
+
+    /// Puts a new patch in force, and returns its number.
+    pub fn add(
+        &mut self,
+        patch: Patch,
+        harness: HarnessId,
+        targets: impl IntoIterator<Item = usize>,
+    ) -> usize {
+        let number = self.patches.len();
+        for task in targets {
+            self.records[task].target_of.extend(patch.is_thorough().then_some(number));
+            self.records[task].visited = 0;
+        }
+        self.patches.push(patch);
+        self.switch(number, true, harness);
+        number
+    }
+
+    /// Goes on to `harness`, which differs from the best so far by one patch.
+    pub fn switch(&mut self, patch: usize, is_in: bool, harness: HarnessId) {
+        self.in_force = self.in_force.with(patch, is_in);
+        self.name(harness, self.in_force.clone());
+    }
+
+    /// Goes on to a harness under which no earlier outcome counts. Its patches stay for good.
+    pub fn start_afresh(&mut self, harness: HarnessId) {
+        for record in &mut self.records {
+            *record = Record { pass: record.pass, repeats: record.repeats, ..Record::default() };
+        }
+        self.patches.iter_mut().for_each(|patch| patch.is_stuck = true);
+        self.stacks = BTreeMap::from([(harness, self.in_force.clone())]);
     }
 }

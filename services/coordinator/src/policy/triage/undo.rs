@@ -1,0 +1,100 @@
+//! Carries out the audit: runs the best harness less some patches, and takes patches out of it.
+
+use std::cmp::Reverse;
+
+use evolve_domain::candidate::{Candidate, Decision, Gate};
+use evolve_domain::id::HarnessId;
+use evolve_domain::run::Stop;
+
+use super::audit::Probe;
+use super::board::Board;
+use super::ledger::Record;
+use crate::search::Run;
+
+/// So many passing tasks show whether code still works once a patch has been taken out of it.
+const TASKS_TO_VOUCH: usize = 6;
+
+pub async fn probe(run: &Run, board: &Board, probe: &Probe) -> Result<(), Stop> {
+    let (mut harness, in_force) = (run.best(), board.state().ledger().in_force.clone());
+    let mut without: Vec<_> = probe.without.iter().filter(|&&patch| in_force.has(patch)).collect();
+    // The latest first, as it may have built on an earlier one.
+    without.sort_by(|a, b| b.cmp(a));
+    for &patch in without {
+        let Some(candidate) = reversed(run, board, patch, harness).await? else { return Ok(()) };
+        harness = candidate.harness;
+    }
+    board.look_at(run, harness, &probe.tasks, "looking for harm").await
+}
+
+/// Takes a patch out of the best harness, or puts it back.
+pub async fn switch(run: &Run, board: &Board, patch: usize) -> Result<(), Stop> {
+    // Others may be accepted at any await.
+    let candidate = loop {
+        match reversed(run, board, patch, run.best()).await? {
+            Some(candidate) if candidate.parents[0] == run.best() => break candidate,
+            Some(_) => {}
+            None => return Ok(()),
+        }
+    };
+    let reason = {
+        let mut state = board.state();
+        let harm = 100.0 * state.survey().blame.harms[patch].mean();
+        let ledger = state.ledger_mut();
+        ledger.switch(patch, !ledger.in_force.has(patch), candidate.harness);
+        ledger.patches[patch].place = run.next_place();
+        let gain = 100.0 * ledger.patches[patch].benefit;
+        format!("it gains about {gain:.1} points, and breaks about {harm:.1}% of the train tasks")
+    };
+    run.settle(candidate, Decision::accept(Gate::Performance, reason)).await
+}
+
+/// `harness` without a patch that it has, or with one that it lacks. `None` if that is stuck.
+async fn reversed(
+    run: &Run,
+    board: &Board,
+    patch: usize,
+    harness: HarnessId,
+) -> Result<Option<Candidate>, Stop> {
+    let (undoing, stack, known) = {
+        let state = board.state();
+        let ledger = state.ledger();
+        let stack = ledger.stack_of(harness).filter(|_| !ledger.patches[patch].is_stuck);
+        let Some(stack) = stack.filter(|stack| stack.has(patch) == ledger.in_force.has(patch))
+        else {
+            return Ok(None);
+        };
+        let stack = stack.with(patch, !stack.has(patch));
+        (run.undoing(ledger.patches[patch].place), stack.clone(), ledger.harness_of(&stack))
+    };
+    // So the same patches make the same bytes, and none at all make the original.
+    if let Some(known) = known {
+        return Ok(Some(Candidate { harness: known, parents: vec![harness], ..undoing }));
+    }
+    let merged = match run.merge(undoing, harness).await? {
+        Ok(it) if !it.needs_retrial || works(run, board, patch, it.candidate.harness).await? => {
+            Some(it)
+        }
+        _ => None,
+    };
+    let mut state = board.state();
+    let ledger = state.ledger_mut();
+    ledger.patches[patch].is_stuck |= merged.is_none();
+    let candidate = merged.map(|it| it.candidate).filter(|_| !ledger.patches[patch].is_stuck);
+    candidate.iter().for_each(|candidate| ledger.name(candidate.harness, stack.clone()));
+    Ok(candidate)
+}
+
+/// Later patches may have built on the one that `harness` reverses, so their targets go first.
+async fn works(run: &Run, board: &Board, patch: usize, harness: HarnessId) -> Result<bool, Stop> {
+    let tasks: Vec<_> = {
+        let state = board.state();
+        let passes = |record: &Record| record.entries.last().is_some_and(|last| !last.has_failed());
+        let passing =
+            state.ledger().known().filter(|(_, it)| passes(it) && !it.target_of.contains(&patch));
+        let mut passing: Vec<_> = passing.collect();
+        passing.sort_by_key(|(_, record)| Reverse(record.target_of.iter().max()));
+        passing.into_iter().take(TASKS_TO_VOUCH).map(|(task, _)| task).collect()
+    };
+    let sightings = board.sight(run, harness, &tasks, "looking for harm").await?;
+    Ok(2 * sightings.iter().filter(|it| it.symptom.is_some()).count() < tasks.len())
+}
