@@ -1,5 +1,7 @@
 //! The default policy. Its attempts race, so these tests pin outcomes and not their order.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
 use crate::support::model::{Mock, Reply};
@@ -132,4 +134,56 @@ fn it_resumes_after_kill_9_within_its_budget() {
     assert_cured(&result);
     let counted = result["spent"]["rollouts"].as_u64().unwrap() as usize;
     assert!(counted <= 400 && agent.calls() <= counted + kills.len() * 3 * CONCURRENCY);
+}
+
+/// Each topic is a cause of its own. One rule for parcels spoils a third of the other tickets.
+fn agent_with_a_treacherous_rule() -> Mock {
+    Mock::start(|request| {
+        let is_exposed =
+            world::ticket(request.last()).is_multiple_of(3) && !request.last().contains("parcels");
+        let is_spoilt = is_exposed && request.system().contains("Hurry");
+        Reply::text(match world::says(request) {
+            said if said.contains("stumbled") => format!("{said} ({}ish)", &said[14..]),
+            _ if is_spoilt => "Too hasty".to_owned(),
+            said => said,
+        })
+    })
+}
+
+/// The first rule that it writes for parcels is the treacherous one.
+fn hasty_optimizer() -> Mock {
+    let has_hurried = AtomicBool::new(false);
+    Mock::start(move |request| {
+        let is_for_parcels = world::asked(request) == Asked::Patch
+            && request.messages()[1].split("## Cluster").nth(1).unwrap().contains("parcelsish");
+        if is_for_parcels && !has_hurried.swap(true, Ordering::SeqCst) {
+            return Reply::text(world::append("Rule for parcels. Hurry."));
+        }
+        world::sound_reply(request)
+    })
+}
+
+#[test]
+fn a_patch_whose_harm_shows_later_is_taken_out_and_replaced() {
+    let agent = agent_with_a_treacherous_rule();
+    let optimizer = hasty_optimizer();
+    let project = world::project_with_optimizer(&agent, &optimizer);
+    // One attempt at a time, and parcels are the commonest failure.
+    let parcels: String = (0..6).map(|at| world::rows(49 + 4 * at..50 + 4 * at)).collect();
+    project.write("train.jsonl", world::rows(world::TRAIN) + &parcels);
+    let result = by_default(&project).set("models.agent", "concurrency = 4").evolve();
+
+    assert_cured(&result);
+    assert!(!project.read("out/harness/AGENTS.md").contains("Hurry"));
+    assert_eq!(result["patches"]["kept"], 3, "{result}");
+    assert!(project.read("out/report.md").contains("Take out patch 1"));
+}
+
+#[test]
+fn a_raised_budget_lets_the_search_go_on() {
+    let agent = world::agent();
+    let project = world::project(&agent, FIXER);
+    let first = by_default(&project).set("budget", "proposals = 1").evolve();
+    assert_eq!((&first["stop"], &first["patches"]["kept"]), (&json!("budget"), &json!(1)));
+    assert_cured(&project.edit("evolve.toml", "proposals = 1", "proposals = 30").resume());
 }

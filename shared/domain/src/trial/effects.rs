@@ -7,7 +7,6 @@ use super::rate::{normalised, summed};
 
 /// The shares of the failures that it was made for that a patch may cure.
 const CURES: [f64; 6] = [0.0, 0.12, 0.25, 0.45, 0.7, 0.92];
-const WIDE_WORKS: f64 = 0.4;
 const COUNT: usize = CURES.len() * HARMS.len() * 2;
 
 #[derive(Clone, Copy)]
@@ -48,11 +47,9 @@ impl Habits {
 
     /// Where the targets fail for many causes, a patch that works cures few of them.
     pub(super) fn for_a_wide_cause(self) -> Self {
-        let works = WIDE_WORKS * self.cure.iter().sum::<f64>();
-        Self {
-            cure: summed(self.cure, [0.0, 0.5, 0.35, 0.15, 0.0, 0.0].map(|it| it * works)),
-            ..self
-        }
+        const SMALL_CURES: [f64; 6] = [0.0, 0.35, 0.25, 0.1, 0.0, 0.0];
+        let weight: f64 = self.cure.iter().sum();
+        Self { cure: summed(self.cure, SMALL_CURES.map(|share| share * weight)), ..self }
     }
 
     pub fn mean_cure(&self) -> f64 {

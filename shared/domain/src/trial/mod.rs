@@ -21,11 +21,12 @@ pub use self::witness::{Group, Witness};
 pub const BROKEN_RATE: f64 = 0.85;
 /// The belief that a patch cures anything at which its screen on targets ends.
 const SURE_IT_WORKS: f64 = 0.88;
+/// A small cure takes far longer to be sure of.
+const SURE_IT_WORKS_IF_WIDE: f64 = 0.8;
 /// What is enough where no more of a screen is worth its price.
 const LIKELY_IT_WORKS: f64 = 0.55;
-/// Below these a screen goes on only if the very next round could turn it.
+/// Below this a screen goes on only if the very next round could turn it.
 const HOPELESS: f64 = 0.28;
-const HOPELESS_IF_WIDE: f64 = 0.15;
 /// About what the rest of a trial takes, which a patch that works must be worth.
 const ROLLOUTS_TO_FINISH: f64 = 10.0;
 /// A cure for one clear cause shows within so many runs.
@@ -106,13 +107,13 @@ impl Trial {
             return Some(Step::Run(favoured));
         }
         let works = belief.expect(&by_effect(|effect| f64::from(effect.cure > 0.0)));
-        if works >= if self.others_tried() > 0 { LIKELY_IT_WORKS } else { SURE_IT_WORKS } {
+        let sure = if self.is_wide { SURE_IT_WORKS_IF_WIDE } else { SURE_IT_WORKS };
+        if works >= if self.others_tried() > 0 { LIKELY_IT_WORKS } else { sure } {
             return None;
         }
         let gains =
             by_effect(|effect| effect.cure * self.at_stake[0] - ROLLOUTS_TO_FINISH * self.price);
-        let is_promising = belief.expect(&gains) > 0.0
-            && works > if self.is_wide { HOPELESS_IF_WIDE } else { HOPELESS };
+        let is_promising = belief.expect(&gains) > 0.0 && works > HOPELESS;
         let runs: f64 = self.witnesses.iter().map(|witness| witness.tally.runs).sum();
         let may_go_on = self.is_wide || runs < LONGEST_NARROW_SCREEN;
         match self.best_round(Group::Target, belief, &gains) {

@@ -7,7 +7,7 @@ use super::{BROKEN_RATE, Rate, Tally};
 
 const LEFT_AFTER_A_CURE: f64 = 0.02;
 /// A failure that the proposer saw has as it were so many chances to be cured, and others have one.
-const CHANCES_IF_SHOWN: f64 = 2.0;
+const CHANCES_IF_SHOWN: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -11,9 +11,9 @@ use super::tryout::{Plan, Tried};
 use crate::search::{Diagnosed, Lead, OnRejection, Proposed, Run};
 
 const FAILURES_SHOWN: usize = 3;
-const FAILURES_SHOWN_IF_WIDE: usize = 4;
+const FAILURES_SHOWN_IF_WIDE: usize = 5;
 /// Attempts on one cause are shown other failures, for so many turns.
-const TURNS: usize = 6;
+const TURNS: usize = 5;
 const PASSES_SHOWN: usize = 2;
 /// They find new causes, and tell steady tasks from lucky ones.
 const RUNS_WHILE_PROPOSING: usize = 4;
@@ -95,7 +95,7 @@ fn shown(survey: &Survey, cause: Cause, turn: u32) -> Vec<usize> {
 
 /// A failure that does not come again is not worth a proposal.
 async fn reproduce(run: &Run, board: &Board, cause: Cause, turn: u32) -> Result<bool, Stop> {
-    let before = board.state().survey();
+    let before = board.state().last_survey();
     let (shown, is_wide) = (shown(&before, cause, turn), before.is_wide(cause));
     let targets = before.targets(cause).iter().filter(|it| !is_wide || shown.contains(&it.task));
     let (sure, doubtful): (Vec<&Target>, _) = targets.partition(|target| target.is_sure);
@@ -163,6 +163,7 @@ async fn accept(
     {
         let mut state = board.state();
         state.fruitless_tries = 0.0;
+        state.probes.clear();
         let survey = state.survey();
         let patch = Patch {
             place: run.next_place(),
@@ -170,6 +171,7 @@ async fn accept(
             is_wide: survey.is_wide(cause),
             cure: finding.cure,
             benefit: finding.benefit,
+            switches: 0,
             is_stuck: false,
         };
         let ledger = state.ledger_mut();

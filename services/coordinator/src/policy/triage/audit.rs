@@ -18,9 +18,13 @@ const ROLLOUTS_TO_REPLACE: f64 = 70.0;
 /// While the search goes on, a switch must stand to gain so many times what it stands to lose.
 const ODDS_TO_TAKE_OUT: f64 = 12.0;
 const ODDS_TO_PUT_BACK: f64 = 1.5;
+/// Each switch changes the evidence that counts, so without a limit they could go on for ever.
+const MOST_SWITCHES: u32 = 4;
 /// How often a broken task fails once the patch to blame is left out.
 const MENDED_RATE: f64 = 0.12;
 const LEAST_BLAME_OF_A_SUSPECT: f64 = 0.03;
+/// Between one accepted patch and the next.
+const MOST_PROBES_OF_A_TASK: u32 = 8;
 const MOST_RUNS_UNDER_ONE_STACK: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,9 +74,11 @@ pub fn next_switch(
     is_free: impl Fn(&Patch) -> bool,
 ) -> Option<usize> {
     let (stakes, ledger) = (stakes(state, phase), state.ledger());
+    let most_switches = MOST_SWITCHES + u32::from(phase == Phase::Closed);
     let odds = |odds| if phase == Phase::Closed { 1.0 } else { odds };
     let gain = |(at, patch): (usize, &Patch)| {
-        let Stakes { hope, fear } = stakes[at].filter(|_| is_free(patch))?;
+        let Stakes { hope, fear } =
+            stakes[at].filter(|_| is_free(patch) && patch.switches < most_switches)?;
         let is_due = match ledger.in_force.has(at) {
             true => fear > odds(ODDS_TO_TAKE_OUT) * hope,
             false => hope > odds(ODDS_TO_PUT_BACK) * fear && !ledger.is_patched(patch.cause),
@@ -99,13 +105,17 @@ pub fn next_probes(
     let doubts: Vec<_> = stakes.into_iter().enumerate().filter_map(doubt).collect();
     let most_runs = if state.can_repeat { MOST_RUNS_UNDER_ONE_STACK } else { 1 };
     let option = |(&task, case): (&usize, &Case)| {
+        if busy.contains(&task) || state.probes.get(&task) >= Some(&MOST_PROBES_OF_A_TASK) {
+            return None;
+        }
         let (worth, without) = best_probe(ledger, task, case, &doubts, most_runs)?;
-        (worth > least && !busy.contains(&task)).then_some((worth, without, task))
+        (worth > least).then_some((worth, without, task))
     };
     let mut options: Vec<_> = survey.blame.tasks.iter().filter_map(option).collect();
     options.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut probes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (_, without, task) in options.into_iter().take(most) {
+        *state.probes.entry(task).or_default() += 1;
         probes.entry(without).or_default().push(task);
     }
     probes.into_iter().map(|(without, tasks)| Probe { without, tasks }).collect()

@@ -134,9 +134,12 @@ impl Case {
                 }
             }
             // Failures that the harm does not account for must be the task's own.
+            let passes = Tally { bad: 0.0, runs: under.runs - under.bad }.likelihood(BROKEN_RATE);
             let ratio = |harmed: f64| {
+                if harmed == 0.0 {
+                    return passes;
+                }
                 let rest = all.with(-harmed, -harmed);
-                let passes = (1.0 - BROKEN_RATE).powf(under.runs - under.bad);
                 let of = |rate: f64| {
                     let harmed = Tally { bad: harmed, runs: harmed };
                     rest.likelihood(rate) * harmed.likelihood(rate + (1.0 - rate) * BROKEN_RATE)

@@ -42,6 +42,8 @@ pub struct State {
     pub tries: BTreeMap<Cause, u32>,
     /// Since a patch was last accepted. One that ended before its proposal counts in part.
     pub fruitless_tries: f64,
+    /// Probes of each task, since then too.
+    pub probes: BTreeMap<usize, u32>,
     /// Patches whose cause another cured first. They are paid for, in case that one is taken out.
     pub shelf: Vec<(Cause, Candidate)>,
     /// What is left to spend, and what an attempt costs with its proposal, in rollouts.
@@ -64,6 +66,7 @@ impl Board {
             habits: Habits::default(),
             tries: BTreeMap::new(),
             fruitless_tries: 0.0,
+            probes: BTreeMap::new(),
             shelf: Vec::new(),
             left: 0.0,
             attempt_cost: 0.0,
@@ -118,34 +121,38 @@ impl State {
         &mut self.ledger
     }
 
+    /// It may lack the last few outcomes.
+    pub fn last_survey(&self) -> Arc<Survey> {
+        Arc::clone(&self.survey)
+    }
+
     pub fn survey(&mut self) -> Arc<Survey> {
         if std::mem::take(&mut self.is_survey_stale) {
             let (ledger, habit) = (&self.ledger, self.habits.harm);
             self.survey = self.survey.renewed(ledger, habit, self.can_repeat, self.as_one).into();
         }
-        Arc::clone(&self.survey)
+        self.last_survey()
     }
 
     /// Each cause with what an attempt on it stands to gain, the most first. A miss says little
     /// against a cause if the proposer mostly misses.
-    pub fn prospects(&mut self) -> Vec<(Cause, f64)> {
+    pub fn prospects(&self) -> Vec<(Cause, f64)> {
         let kept = (0..self.ledger.patches.len()).filter(|&at| self.ledger.in_force.has(at));
         let tries: u32 = self.tries.values().sum();
         let miss = 1.0 - (kept.count() + 2) as f64 / f64::from(tries + 8);
-        let survey = self.survey();
         let prospect = |(&cause, members): (&Cause, &Members)| {
             // Each attempt on a wide cause is shown other failures.
             let tries = self.tries.get(&cause).filter(|_| !members.is_wide).unwrap_or(&0);
             let odds = ODDS_OF_A_CURABLE_CAUSE * miss.powf(f64::from(*tries));
             (cause, members.cost * members.unity * odds / (1.0 + odds))
         };
-        let mut prospects: Vec<_> = survey.causes.iter().map(prospect).collect();
+        let mut prospects: Vec<_> = self.survey.causes.iter().map(prospect).collect();
         prospects.sort_by(|a, b| b.1.total_cmp(&a.1));
         prospects
     }
 
     /// What a rollout would gain if it went to a new attempt, which is what it must gain elsewhere.
-    pub fn price(&mut self) -> f64 {
+    pub fn price(&self) -> f64 {
         let prospects = self.prospects();
         // The best two are likely in hand already.
         let next = prospects.get(2).or(prospects.last()).map_or(0.0, |&(cause, gain)| {

@@ -35,6 +35,8 @@ pub struct Patch {
     /// The share of its targets that it cures, and the mean score that this gains.
     pub cure: f64,
     pub benefit: f64,
+    /// How often it has been taken out or put back.
+    pub switches: u32,
     /// It can no longer be taken out or put back, as a later patch may have built on it.
     pub is_stuck: bool,
 }

@@ -52,7 +52,7 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
             None => schedule.stop = look_around(run, board, true).await.err(),
         }
     }
-    // Each switch shifts the stakes of the others, so this is bounded.
+    // A patch that is in doubt at the end stays only if it is likelier to help than to harm.
     let patches = board.state().ledger().patches.len();
     for _ in 0..patches {
         let next = audit::next_switch(&mut board.state(), Phase::Closed, |_| true);

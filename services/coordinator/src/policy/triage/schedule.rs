@@ -80,7 +80,7 @@ impl Schedule {
         let width = self.width(run, board.state().attempt_cost);
         let mut new = 0;
         while self.stop.is_none() && self.causes().count() < width {
-            let Some(cause) = self.next_cause(&mut board.state()) else { break };
+            let Some(cause) = self.next_cause(&board.state()) else { break };
             let closing = match board.state().ledger().patches.is_empty() {
                 true => 0.0,
                 false => ROLLOUTS_TO_CLOSE.min(MOST_SHARE_TO_CLOSE * self.budget),
@@ -123,7 +123,7 @@ impl Schedule {
         self.begun += 1;
     }
 
-    fn next_cause(&self, state: &mut State) -> Option<Cause> {
+    fn next_cause(&self, state: &State) -> Option<Cause> {
         let prospects = state.prospects();
         let least = LEAST_SHARE_OF_BEST_PROSPECT * prospects.first()?.1;
         let worth = |(cause, gain): (Cause, f64)| {

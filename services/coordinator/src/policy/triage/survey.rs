@@ -14,7 +14,7 @@ const MOST_WITNESSES_A_GROUP: usize = 60;
 /// Tasks whose rates are this close take turns as witnesses.
 const JITTER: f64 = 0.05;
 /// A target that loses less than this, beside the worst, tells too little.
-const LEAST_STEADINESS: f64 = 0.6;
+const LEAST_STEADINESS: f64 = 0.65;
 
 #[derive(Default)]
 pub struct Survey {

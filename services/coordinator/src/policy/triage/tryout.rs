@@ -33,8 +33,8 @@ pub struct Tried {
 
 impl Plan {
     pub fn of(board: &Board, cause: Cause, shown: Vec<usize>) -> Self {
-        let mut state = board.state();
-        let survey = state.survey();
+        let state = board.state();
+        let survey = state.last_survey();
         let depth = |task| {
             let target = survey.targets(cause).iter().find(|target| target.task == task);
             target.map_or(1.0, |target| target.depth)
@@ -72,7 +72,7 @@ impl Plan {
         candidate: &Candidate,
     ) -> Result<Tried, Stop> {
         let stack = board.state().ledger().stack_of(candidate.parents[0]).unwrap_or_default();
-        let disguise = board.state().survey().disguise;
+        let disguise = board.state().last_survey().disguise;
         let (cost, mut lost, mut seen) = (self.trial.at_stake[0], ASSUMED_YIELD, Vec::new());
         let mut finding = loop {
             let round = match run.weigh(&self.trial).await? {

@@ -38,11 +38,12 @@ pub async fn switch(run: &Run, board: &Board, patch: usize) -> Result<(), Stop> 
     };
     let reason = {
         let mut state = board.state();
-        let harm = 100.0 * state.survey().blame.harms[patch].mean();
+        let harm = 100.0 * state.last_survey().blame.harms[patch].mean();
         let ledger = state.ledger_mut();
         ledger.switch(patch, !ledger.in_force.has(patch), candidate.harness);
-        ledger.patches[patch].place = run.next_place();
-        let gain = 100.0 * ledger.patches[patch].benefit;
+        let patch = &mut ledger.patches[patch];
+        (patch.place, patch.switches) = (run.next_place(), patch.switches + 1);
+        let gain = 100.0 * patch.benefit;
         format!("it gains about {gain:.1} points, and breaks about {harm:.1}% of the train tasks")
     };
     run.settle(candidate, Decision::accept(Gate::Performance, reason)).await
