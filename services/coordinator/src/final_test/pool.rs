@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn only_a_large_expected_gain_shrinks_the_test() {
-        let size = TestSize { fewest_pairs: 5, wanted_pairs: 200 };
+        let size = TestSize { fewest_pairs: 5, wanted_pairs: 200, share: 0.25 };
         let pairs = [-0.3, 0.0, 0.1, 0.25, 0.9].map(|gain| size.pairs_for(gain));
         assert_eq!(pairs, [200, 200, 200, 98, 60]);
     }

@@ -115,7 +115,7 @@ impl Trial {
             by_effect(|effect| effect.cure * self.at_stake[0] - ROLLOUTS_TO_FINISH * self.price);
         let is_promising = belief.expect(&gains) > 0.0 && works > HOPELESS;
         let runs: f64 = self.witnesses.iter().map(|witness| witness.tally.runs).sum();
-        let may_go_on = self.is_wide || runs < LONGEST_NARROW_SCREEN;
+        let may_go_on = self.is_wide || !self.is_audited || runs < LONGEST_NARROW_SCREEN;
         match self.best_round(Group::Target, belief, &gains) {
             Some((surplus, mut round)) if may_go_on && (surplus > 0.0 || is_promising) => {
                 round.truncate(((runs * GROWTH_OF_A_STEP) as usize).max(SMALLEST_STEP));
@@ -147,8 +147,9 @@ impl Trial {
                 .max_by(|a, b| a.0.total_cmp(&b.0));
             round = best.map(|(_, round)| round).unwrap_or_default();
         }
-        if round.is_empty() && self.others_tried() == 0 {
-            round = self.queue(Group::Passing).into_iter().take(FEWEST_PASSING_TASKS).collect();
+        if round.is_empty() {
+            let wanted = FEWEST_PASSING_TASKS.saturating_sub(self.others_tried());
+            round = self.queue(Group::Passing).into_iter().take(wanted).collect();
         }
         if round.is_empty() {
             self.decide(belief, belief.expect(&gains) > 0.0)
