@@ -5,9 +5,6 @@
 //! together, so a merge would need the whole check again.
 
 use evolve_domain::run::Stop;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
 use crate::search::{OnRejection, Proposed, Run};
 
@@ -20,8 +17,7 @@ const LARGEST_SAMPLE: usize = 200;
 const MOST_MISSES_IN_A_ROW: usize = 10;
 
 pub async fn search(run: &Run) -> Result<Stop, Stop> {
-    let mut tasks = run.train().to_vec();
-    tasks.shuffle(&mut ChaCha8Rng::seed_from_u64(run.settings().seed));
+    let tasks = run.shuffled_train();
     let surveyed = &tasks[..sample_size(run).await?.min(SURVEY)];
     run.at("survey").take_stock(surveyed).await?;
     // Only now is a rollout's price known. All patches share the sample, so the original runs it once.
@@ -29,7 +25,7 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
 
     let (mut attempts, mut misses) = (0, 0);
     // Known remedies are free to propose, and come to an end by themselves.
-    while misses < MOST_MISSES_IN_A_ROW || !run.pays_for_proposals() {
+    while misses < MOST_MISSES_IN_A_ROW || run.has_few_remedies() {
         attempts += 1;
         let run = &run.at(&format!("attempt {attempts}"));
         run.require(sample.len(), 1).await?;

@@ -9,8 +9,10 @@ use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::{Findings, Stop};
 use evolve_domain::score::{Fraction, mean};
 use evolve_domain::settings::{SearchSettings, Settings};
-
 use evolve_domain::task::Split;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
 
 use super::effect::Effect;
 use super::futility::Signs;
@@ -89,6 +91,18 @@ impl Run {
 
     pub fn train(&self) -> &[TrainTask] {
         &self.train
+    }
+
+    /// In the seed's order, so that any first part is a fair sample.
+    pub fn shuffled_train(&self) -> Vec<TrainTask> {
+        let mut tasks = self.train.to_vec();
+        tasks.shuffle(&mut ChaCha8Rng::seed_from_u64(self.settings().seed));
+        tasks
+    }
+
+    /// Whether no task is held out of the search.
+    pub fn is_unproven(&self) -> bool {
+        self.validates_on == Split::Train
     }
 
     pub fn validation_size(&self) -> usize {

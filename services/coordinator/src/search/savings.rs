@@ -8,7 +8,6 @@ use evolve_domain::message::{CheckSaving, Pair, SavingRuling, TriedTask};
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::Stop;
 use evolve_domain::score::mean;
-use evolve_domain::settings::Proposer;
 
 use super::{Diagnosed, Run, TrainTask};
 
@@ -98,7 +97,13 @@ impl Run {
         sample: &[TrainTask],
     ) -> Result<bool, Stop> {
         self.begin("performance gate");
-        let (mut decision, share) = self.try_saving(&candidate, dearest, sample).await?;
+        let (mut decision, share) =
+            self.try_saving(&candidate, dearest, sample).await.inspect_err(|_| {
+                self.record(
+                    candidate.clone(),
+                    Decision::reject(Gate::Performance, "the search ended before its check did"),
+                );
+            })?;
         if decision.accepted
             && let Some(fall) =
                 self.guard(&candidate, sample, self.repeat_for(&candidate, 0)).await?
@@ -111,10 +116,6 @@ impl Run {
             *saved = Some(1.0 - (1.0 - saved.unwrap_or(0.0)) * (1.0 - share));
         }
         Ok(self.record(candidate, decision).decision.accepted)
-    }
-
-    pub fn pays_for_proposals(&self) -> bool {
-        self.settings.proposer() != Proposer::Mechanisms
     }
 
     async fn try_saving(

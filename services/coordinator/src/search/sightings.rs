@@ -111,7 +111,7 @@ impl Run {
         else {
             return Ok(Err(Decision::reject(
                 Gate::Quality,
-                "it cannot be merged with a patch that was accepted meanwhile",
+                "with the patches that were accepted meanwhile it conflicts, adds nothing or is too large",
             )));
         };
         let fault =

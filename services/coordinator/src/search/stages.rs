@@ -11,7 +11,7 @@ use evolve_domain::message::{
 };
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::Stop;
-use evolve_domain::settings::{Proposer, ScorerKind};
+use evolve_domain::settings::ScorerKind;
 use futures::future::join_all;
 
 use super::effect::Effect;
@@ -72,7 +72,7 @@ impl Run {
     ) -> Result<Option<RolloutKey>, Stop> {
         let most = if self.settings.agent_is_deterministic() { 1 } else { u32::MAX };
         // Mechanisms go by symptoms alone, so nobody would read it.
-        let has_a_reader = self.settings.proposer() != Proposer::Mechanisms;
+        let has_a_reader = !self.has_few_remedies();
         // A runner cannot be told the answer, and files or calls cannot be reasoned toward.
         let scorer = &self.settings.scorer;
         let can_be_told = task.has_answer
@@ -160,7 +160,7 @@ impl Run {
         moves_on: bool,
     ) -> Result<Decision, Stop> {
         // The few known remedies build on each other, so each gets a try on every parent.
-        let heeds_gist = self.settings.proposer() != Proposer::Mechanisms;
+        let heeds_gist = !self.has_few_remedies();
         let is_repeated = {
             let attempts = &self.notes().findings.attempts;
             let alike = attempts.iter().filter(|past| {

@@ -37,20 +37,34 @@ pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop>
         board.state().fruitless_tries += SHARE_OF_A_TRY;
         return Ok(());
     }
-    board.state().fruitless_tries += 1.0;
     let survey = board.state().survey();
     let shown = shown(&survey, cause, turn);
-    let mut plan = Plan::of(board, cause, shown.clone());
-    let Some(mut candidate) = get_patch(run, board, cause, &shown, turn).await? else {
-        return Ok(());
+    let is_kept = match get_patch(run, board, cause, &shown, turn).await? {
+        Some(candidate) => {
+            let is_moot = || !survey.is_wide(cause) && is_overtaken(board, cause, earlier_patches);
+            land(run, board, cause, &shown, candidate, is_moot).await?
+        }
+        None => false,
     };
+    let fruitless = &mut board.state().fruitless_tries;
+    *fruitless = if is_kept { 0.0 } else { *fruitless + 1.0 };
+    Ok(())
+}
 
+/// Tries a patch, and says whether it was accepted.
+async fn land(
+    run: &Run,
+    board: &Board,
+    cause: Cause,
+    shown: &[usize],
+    mut candidate: Candidate,
+    is_moot: impl Fn() -> bool,
+) -> Result<bool, Stop> {
     // Others may be accepted at any await, so it is merged until it stands on the best.
     let mut tried: Option<Tried> = None;
     loop {
-        if !survey.is_wide(cause) && is_overtaken(board, cause, earlier_patches) {
-            board.state().shelf.push((cause, candidate));
-            return Ok(());
+        if is_moot() {
+            break;
         }
         if candidate.parents[0] != run.best() {
             match run.merge(candidate.clone(), run.best()).await? {
@@ -58,23 +72,26 @@ pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop>
                     candidate = merged.candidate;
                     tried.take_if(|_| merged.needs_retrial);
                 }
-                Err(rejection) => return run.settle(candidate, rejection).await,
+                Err(rejection) => return run.settle(candidate, rejection).await.map(|()| false),
             }
             if tried.is_some() {
                 continue;
             }
         }
         if let Some(passed) = tried {
-            return accept(run, board, cause, candidate, passed).await;
+            return accept(run, board, cause, candidate, passed).await.map(|()| true);
         }
-        match plan.renewed(board).try_out(run, board, &candidate).await? {
+        let Some(plan) = Plan::of(board, cause, shown) else { break };
+        match plan.try_out(run, board, &candidate).await? {
             passed if passed.finding.accepted => tried = Some(passed),
             failed => {
                 let rejection = Decision::reject(Gate::Performance, failed.account);
-                return run.settle(candidate, rejection).await;
+                return run.settle(candidate, rejection).await.map(|()| false);
             }
         }
     }
+    board.state().shelf.push((cause, candidate));
+    Ok(false)
 }
 
 fn is_overtaken(board: &Board, cause: Cause, earlier_patches: usize) -> bool {
@@ -162,7 +179,6 @@ async fn accept(
     let Tried { finding, entries, account } = passed;
     {
         let mut state = board.state();
-        state.fruitless_tries = 0.0;
         state.probes.clear();
         let survey = state.survey();
         let patch = Patch {

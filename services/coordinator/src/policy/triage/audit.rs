@@ -53,7 +53,7 @@ struct Stakes {
 /// By patch. `None` for one that is stuck.
 fn stakes(state: &mut State, phase: Phase) -> Vec<Option<Stakes>> {
     let (survey, price) = (state.survey(), state.price());
-    let (harms, breakable) = (&survey.blame.harms, BROKEN_RATE * survey.score);
+    let (harms, breakable) = (&survey.blame.harms, BROKEN_RATE * survey.blame.unharmed_score());
     // A patch that does more good than harm still gives way if another is likely to do less harm.
     let typical = harms.iter().fold(state.habits.harm, |sum, harm| sum.plus(*harm)).normalised();
     let is_early =
@@ -81,7 +81,10 @@ pub fn next_switch(
             stakes[at].filter(|_| is_free(patch) && patch.switches < most_switches)?;
         let is_due = match ledger.in_force.has(at) {
             true => fear > odds(ODDS_TO_TAKE_OUT) * hope,
-            false => hope > odds(ODDS_TO_PUT_BACK) * fear && !ledger.is_patched(patch.cause),
+            false => {
+                hope > odds(ODDS_TO_PUT_BACK) * fear
+                    && (patch.is_wide || !ledger.is_patched(patch.cause))
+            }
         };
         is_due.then_some((at, (hope - fear).abs()))
     };

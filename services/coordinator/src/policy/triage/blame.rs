@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use evolve_domain::id::Digest;
+use evolve_domain::score::mean;
 use evolve_domain::trial::{BROKEN_RATE, Harm, Rate, Tally};
 
 use super::ledger::{Cause, Entry, Ledger, Record, losses};
@@ -97,6 +98,11 @@ impl Blame {
         }
         self.harms = next.into_iter().map(Harm::normalised).collect();
         (loud / broken).min(LOUDEST)
+    }
+
+    /// What there is to break.
+    pub fn unharmed_score(&self) -> f64 {
+        1.0 - mean(self.tasks.values().map(|case| case.rate.mean()))
     }
 
     /// The chance that a failure is the doing of a patch, and needs no patch of its own.

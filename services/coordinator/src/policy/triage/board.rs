@@ -7,9 +7,6 @@ use evolve_domain::candidate::Candidate;
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
 use evolve_domain::trial::Habits;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
 use super::causes::Members;
 use super::ledger::{Cause, Entry, Ledger};
@@ -44,7 +41,7 @@ pub struct State {
     pub fruitless_tries: f64,
     /// Probes of each task, since then too.
     pub probes: BTreeMap<usize, u32>,
-    /// Patches whose cause another cured first. They are paid for, in case that one is taken out.
+    /// Patches whose cause another cured first. They are paid for, so the next attempt on it takes one.
     pub shelf: Vec<(Cause, Candidate)>,
     /// What is left to spend, and what an attempt costs with its proposal, in rollouts.
     pub left: f64,
@@ -56,8 +53,7 @@ pub struct State {
 
 impl Board {
     pub fn new(run: &Run) -> Self {
-        let mut tasks = run.train().to_vec();
-        tasks.shuffle(&mut ChaCha8Rng::seed_from_u64(run.settings().seed));
+        let mut tasks = run.shuffled_train();
         tasks.truncate(MOST_TASKS);
         let state = State {
             ledger: Ledger::new(tasks.len(), run.best()),

@@ -30,7 +30,7 @@ pub struct Patch {
     /// The place, among the run's attempts, of the last that put it in or took it out.
     pub place: usize,
     pub cause: Cause,
-    /// See [`super::survey::Members::is_wide`].
+    /// See [`super::causes::Members::is_wide`].
     pub is_wide: bool,
     /// The share of its targets that it cures, and the mean score that this gains.
     pub cure: f64,

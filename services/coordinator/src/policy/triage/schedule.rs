@@ -1,6 +1,6 @@
 //! Which jobs to begin, given those that are under way and what is left to spend.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evolve_domain::run::Stop;
 
@@ -18,6 +18,7 @@ const ROLLOUTS_OWED: usize = 10;
 /// Kept for the last look for harm.
 const ROLLOUTS_TO_CLOSE: f64 = 40.0;
 const MOST_SHARE_TO_CLOSE: f64 = 0.06;
+const MOST_SHARE_TO_VALIDATE: f64 = 0.25;
 /// A poor prospect is not worth its cost just because slots are free.
 const LEAST_SHARE_OF_BEST_PROSPECT: f64 = 0.08;
 /// What a cause is worth for each attempt that is at work on it already.
@@ -40,14 +41,14 @@ pub enum Job {
 #[derive(Default)]
 pub struct Schedule {
     /// By number.
-    pub in_hand: std::collections::BTreeMap<usize, Job>,
+    in_hand: BTreeMap<usize, Job>,
     /// Why no more attempts begin.
     pub stop: Option<Stop>,
     /// The budget has refused a probe or a switch.
-    pub is_spent: bool,
+    is_spent: bool,
     begun: usize,
-    /// The most rollouts that were ever left.
-    budget: f64,
+    /// The rollouts that were left at first, once that is known.
+    budget: Option<f64>,
 }
 
 impl Schedule {
@@ -57,7 +58,7 @@ impl Schedule {
         state.left = means.rollouts.map_or(f64::INFINITY, |left| left as f64);
         state.attempt_cost =
             means.rollouts_a_proposal.unwrap_or(UNPRICED_PROPOSAL) + ROLLOUTS_AN_ATTEMPT as f64;
-        self.budget = self.budget.max(state.left);
+        self.budget = self.budget.or(means.rollouts.map(|left| left as f64));
         Ok(())
     }
 
@@ -72,6 +73,12 @@ impl Schedule {
         self.in_hand.range(first..).map(|(&number, job)| (number, job.clone())).collect()
     }
 
+    pub fn end(&mut self, number: usize, ended: Result<(), Stop>) {
+        let was_an_attempt = matches!(self.in_hand.remove(&number), Some(Job::Attempt(_)));
+        self.is_spent |= ended.is_err() && !was_an_attempt;
+        self.stop = self.stop.or(ended.err());
+    }
+
     /// Says whether more may follow.
     async fn begin_attempts(&mut self, run: &Run, board: &Board) -> bool {
         if board.state().fruitless_tries >= MOST_FRUITLESS_TRIES {
@@ -81,13 +88,10 @@ impl Schedule {
         let mut new = 0;
         while self.stop.is_none() && self.causes().count() < width {
             let Some(cause) = self.next_cause(&board.state()) else { break };
-            let closing = match board.state().ledger().patches.is_empty() {
-                true => 0.0,
-                false => ROLLOUTS_TO_CLOSE.min(MOST_SHARE_TO_CLOSE * self.budget),
-            };
+            let closing = self.closing(run, &board.state());
             let own = ROLLOUTS_AN_ATTEMPT.min(2 * board.tasks.len());
             new += 1;
-            if let Err(stop) = run.require(self.owed() + closing as usize + own, new).await {
+            if let Err(stop) = run.require(self.owed() + closing + own, new).await {
                 // What is under way may cost less than was kept for it.
                 self.stop = Some(stop).filter(|_| self.causes().count() == 0);
                 return false;
@@ -136,10 +140,25 @@ impl Schedule {
 
     /// How many attempts go at once: enough to fill the agent's slots, and few beside all to come.
     fn width(&self, run: &Run, attempt_cost: f64) -> usize {
-        let by_budget = (self.budget / attempt_cost / FEWEST_ROUNDS) as usize;
+        let by_budget = (self.budget() / attempt_cost / FEWEST_ROUNDS) as usize;
         let by_slots = (run.agent_slots() as f64 / SLOTS_AN_ATTEMPT).ceil() as usize;
         let most = if run.has_few_remedies() { 1 } else { MOST_ATTEMPTS_AT_ONCE };
         by_budget.min(by_slots).clamp(1, most)
+    }
+
+    fn budget(&self) -> f64 {
+        self.budget.unwrap_or(f64::INFINITY)
+    }
+
+    /// The rollouts to keep for the end of the search.
+    fn closing(&self, run: &Run, state: &State) -> usize {
+        if state.ledger().patches.is_empty() {
+            return 0;
+        }
+        let validation = (2 * run.validation_size()) as f64;
+        let is_due = run.is_unproven() && validation <= MOST_SHARE_TO_VALIDATE * self.budget();
+        let audit = ROLLOUTS_TO_CLOSE.min(MOST_SHARE_TO_CLOSE * self.budget());
+        (audit + if is_due { validation } else { 0.0 }) as usize
     }
 
     /// The rollouts that the jobs in hand are likely to take yet.

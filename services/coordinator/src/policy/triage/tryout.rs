@@ -15,10 +15,8 @@ const GUARDED_TASKS: usize = 15;
 const ASSUMED_YIELD: Tally = Tally { bad: 0.8, runs: 8.0 };
 
 /// A trial before its first rollout.
-#[derive(Clone)]
 pub struct Plan {
     cause: Cause,
-    shown: Vec<usize>,
     /// For each witness: its task, and what that loses to the cause.
     tasks: Vec<(usize, f64)>,
     trial: Trial,
@@ -32,14 +30,15 @@ pub struct Tried {
 }
 
 impl Plan {
-    pub fn of(board: &Board, cause: Cause, shown: Vec<usize>) -> Self {
-        let state = board.state();
-        let survey = state.last_survey();
+    /// `None` if other patches have left the cause no target.
+    pub fn of(board: &Board, cause: Cause, shown: &[usize]) -> Option<Self> {
+        let mut state = board.state();
+        let survey = Some(state.survey()).filter(|survey| !survey.targets(cause).is_empty())?;
         let depth = |task| {
             let target = survey.targets(cause).iter().find(|target| target.task == task);
             target.map_or(1.0, |target| target.depth)
         };
-        let witnesses = survey.witnesses(cause, &shown, state.tries.values().sum()).into_iter();
+        let witnesses = survey.witnesses(cause, shown, state.tries.values().sum()).into_iter();
         let (tasks, witnesses) = witnesses.map(|(task, it)| ((task, depth(task)), it)).unzip();
         let (own, score) = (survey.cost(cause), survey.score);
         let trial = Trial {
@@ -53,16 +52,7 @@ impl Plan {
             can_repeat: state.can_repeat,
             is_final: false,
         };
-        Self { cause, shown, tasks, trial }
-    }
-
-    /// By the ledger as it is now, unless another patch has since cleared that of the cause.
-    pub fn renewed(&mut self, board: &Board) -> Self {
-        let new = Self::of(board, self.cause, self.shown.clone());
-        if new.trial.at_stake[0] > self.trial.at_stake[0] / 2.0 {
-            *self = new;
-        }
-        self.clone()
+        Some(Self { cause, tasks, trial })
     }
 
     pub async fn try_out(
@@ -100,6 +90,10 @@ impl Plan {
         board.state().habits.learn(&finding.lesson);
 
         let mut account = self.describe(&seen);
+        if finding.accepted && !self.is_vouched_for(&seen) {
+            finding.accepted = false;
+            account += ", and nothing shows that it does no harm";
+        }
         if finding.accepted
             && let Some(fall) = self.guard(run, board, candidate).await
         {
@@ -107,6 +101,15 @@ impl Plan {
         }
         let entries = seen.into_iter().map(|(at, entry)| (self.tasks[at].0, entry)).collect();
         Ok(Tried { finding, entries, account })
+    }
+
+    /// A patch that makes every task fail in some new way has cured its targets too. Where no other
+    /// task has been tried, the targets must score more, and there must be no other to try.
+    fn is_vouched_for(&self, seen: &[(usize, Entry)]) -> bool {
+        let witnesses = &self.trial.witnesses;
+        let gain: f64 = seen.iter().map(|(at, entry)| self.tasks[*at].1 - entry.loss()).sum();
+        seen.iter().any(|(at, _)| witnesses[*at].group != Group::Target)
+            || gain > 0.0 && witnesses.iter().all(|witness| witness.group != Group::Passing)
     }
 
     /// How far a witness's rollout speaks against the patch.

@@ -8,11 +8,12 @@ use evolve_domain::run::Stop;
 
 use super::audit::Probe;
 use super::board::Board;
-use super::ledger::Record;
 use crate::search::Run;
 
 /// So many passing tasks show whether code still works once a patch has been taken out of it.
 const TASKS_TO_VOUCH: usize = 6;
+/// Of their score. Broken code gets about none, and noise seldom takes so much.
+const SHARE_TO_VOUCH: f64 = 0.4;
 
 pub async fn probe(run: &Run, board: &Board, probe: &Probe) -> Result<(), Stop> {
     let (mut harness, in_force) = (run.best(), board.state().ledger().in_force.clone());
@@ -79,7 +80,8 @@ async fn reversed(
     };
     let mut state = board.state();
     let ledger = state.ledger_mut();
-    ledger.patches[patch].is_stuck |= merged.is_none();
+    // A probe that has left out other patches may have only itself to blame.
+    ledger.patches[patch].is_stuck |= merged.is_none() && harness == run.best();
     let candidate = merged.map(|it| it.candidate).filter(|_| !ledger.patches[patch].is_stuck);
     candidate.iter().for_each(|candidate| ledger.name(candidate.harness, stack.clone()));
     Ok(candidate)
@@ -87,15 +89,19 @@ async fn reversed(
 
 /// Later patches may have built on the one that `harness` reverses, so their targets go first.
 async fn works(run: &Run, board: &Board, patch: usize, harness: HarnessId) -> Result<bool, Stop> {
-    let tasks: Vec<_> = {
+    let (tasks, before): (Vec<_>, Vec<_>) = {
         let state = board.state();
-        let passes = |record: &Record| record.entries.last().is_some_and(|last| !last.has_failed());
-        let passing =
-            state.ledger().known().filter(|(_, it)| passes(it) && !it.target_of.contains(&patch));
-        let mut passing: Vec<_> = passing.collect();
-        passing.sort_by_key(|(_, record)| Reverse(record.target_of.iter().max()));
-        passing.into_iter().take(TASKS_TO_VOUCH).map(|(task, _)| task).collect()
+        let others =
+            state.ledger().known().filter(|(_, record)| !record.target_of.contains(&patch));
+        let scored = others.filter_map(|(task, record)| {
+            let score = record.entries.last()?.sighting.score;
+            (score > 0.0).then(|| (Reverse(record.target_of.iter().max().copied()), task, score))
+        });
+        let mut scored: Vec<_> = scored.collect();
+        scored.sort_by_key(|(latest_patch, ..)| *latest_patch);
+        scored.into_iter().take(TASKS_TO_VOUCH).map(|(_, task, score)| (task, score)).unzip()
     };
-    let sightings = board.sight(run, harness, &tasks, "looking for harm").await?;
-    Ok(2 * sightings.iter().filter(|it| it.symptom.is_some()).count() < tasks.len())
+    let after = board.sight(run, harness, &tasks, "looking for harm").await?;
+    let after: f64 = after.iter().map(|sighting| sighting.score).sum();
+    Ok(after >= SHARE_TO_VOUCH * before.iter().sum::<f64>())
 }
