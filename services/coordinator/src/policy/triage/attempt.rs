@@ -16,9 +16,9 @@ const FAILURES_SHOWN_IF_WIDE: usize = 5;
 const TURNS: usize = 5;
 const PASSES_SHOWN: usize = 2;
 /// They find new causes, and tell steady tasks from lucky ones.
-const RUNS_WHILE_PROPOSING: usize = 4;
-/// So many targets should have failed twice before a patch is asked for.
-const SURE_TARGETS: usize = 2;
+const RUNS_WHILE_PROPOSING: usize = 5;
+/// So many of its targets should have failed twice before a patch is asked for.
+const SURE_TARGETS: usize = 1;
 /// Of a cause's cost, after those reruns.
 const SHARE_THAT_MUST_HOLD: f64 = 0.8;
 /// What an attempt counts as if it ends there.

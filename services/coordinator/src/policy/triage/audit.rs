@@ -9,14 +9,14 @@ use super::board::State;
 use super::ledger::{Ledger, Patch};
 
 /// What a probe must be worth, in prices of a rollout: much of what it learns changes no decision.
-const PROBE_PRICE: f64 = 10.0;
+const PROBE_PRICE: f64 = 13.0;
 /// At the end there is no later patch to share it with, and no other use for the budget.
 const LAST_PROBE_PRICE: f64 = 4.0;
 /// With fewer attempts left, a patch that is taken out is unlikely to be replaced.
 const ATTEMPTS_TO_REPLACE: f64 = 6.0;
 const ROLLOUTS_TO_REPLACE: f64 = 70.0;
 /// While the search goes on, a switch must stand to gain so many times what it stands to lose.
-const ODDS_TO_TAKE_OUT: f64 = 12.0;
+const ODDS_TO_TAKE_OUT: f64 = 8.0;
 const ODDS_TO_PUT_BACK: f64 = 1.5;
 /// Each switch changes the evidence that counts, so without a limit they could go on for ever.
 const MOST_SWITCHES: u32 = 4;

@@ -20,7 +20,7 @@ const LEAST_SHARE_OF_SHARED_SIGNATURES: f64 = 0.3;
 const UNITY_OF_THE_UNKNOWN: f64 = 0.25;
 /// The causes that look largest have been lucky in the sample, by about so many tasks.
 const LUCK: f64 = 0.4;
-const FLUKES: f64 = 1.4;
+const FLUKES: f64 = 1.6;
 const MOST_FLUKES: f64 = 0.8;
 /// Of all failing tasks.
 const SHARE_OF_A_WIDE_CAUSE: f64 = 0.7;

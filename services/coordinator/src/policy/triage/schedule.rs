@@ -14,7 +14,7 @@ const UNPRICED_PROPOSAL: f64 = 20.0;
 /// Even a proposer that is right one time in eight seldom misses so often.
 const MOST_FRUITLESS_TRIES: f64 = 30.0;
 /// What an attempt that is under way has yet to take, on average.
-const ROLLOUTS_OWED: usize = 10;
+const ROLLOUTS_OWED: usize = 6;
 /// Kept for the last look for harm.
 const ROLLOUTS_TO_CLOSE: f64 = 40.0;
 const MOST_SHARE_TO_CLOSE: f64 = 0.06;
@@ -25,10 +25,10 @@ const LEAST_SHARE_OF_BEST_PROSPECT: f64 = 0.08;
 const WORTH_IF_IN_HAND: f64 = 0.6;
 /// Attempts that run side by side learn nothing from each other, so a search has several rounds.
 const FEWEST_ROUNDS: f64 = 3.0;
-const SLOTS_AN_ATTEMPT: f64 = 5.0;
+const SLOTS_AN_ATTEMPT: f64 = 4.0;
 const MOST_ATTEMPTS_AT_ONCE: usize = 64;
 /// Each probe decides the next, so few go at once, but enough to be worth planning.
-const MOST_PROBES_AT_ONCE: usize = 16;
+const MOST_PROBES_AT_ONCE: usize = 22;
 const FEWEST_PROBES_AT_ONCE: usize = 4;
 
 #[derive(Clone)]
