@@ -25,7 +25,7 @@ pub struct Args {
 
 pub async fn export(args: Args) -> Result<(), Problem> {
     let work = async |backend: &Backend| {
-        let status = args.which.find(backend, Status::has_begun).await?;
+        let status = args.which.find(backend, |run| run.has_begun() || run.has_ended()).await?;
         // The files hold answers, so no later run may take them for an agent's support files.
         args.out.iter().try_for_each(|folder| report::mark_as_output(folder))?;
         let (mut after, mut count) = (None, 0);
