@@ -272,5 +272,6 @@ fn what_can_never_be_shown_is_refused_before_any_call() {
         },
         "already makes one call a task",
     );
+    refuses(&|it| it.set("models.agent", "usd_per_call = 0.1"), "already makes one call a task");
     assert_eq!(agent.calls(), 0);
 }

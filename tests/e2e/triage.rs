@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::support::model::{Mock, Reply};
+use crate::support::model::{Mock, Reply, Request};
 use crate::support::project::Project;
 use crate::support::servers::Cluster;
 use crate::support::world::{self, Asked, FIXER};
@@ -177,6 +177,9 @@ fn a_patch_whose_harm_shows_later_is_taken_out_and_replaced() {
     assert!(!project.read("out/harness/AGENTS.md").contains("Hurry"));
     assert_eq!(result["patches"]["kept"], 3, "{result}");
     assert!(project.read("out/report.md").contains("Take out patch 1"));
+    let is_told = |request: &Request| request.messages()[1].contains("Too hasty");
+    let requests = optimizer.requests();
+    assert!(requests.iter().filter(|it| world::asked(it) == Asked::Patch).any(is_told));
 }
 
 #[test]
@@ -186,4 +189,15 @@ fn a_raised_budget_lets_the_search_go_on() {
     let first = by_default(&project).set("budget", "proposals = 1").evolve();
     assert_eq!((&first["stop"], &first["patches"]["kept"]), (&json!("budget"), &json!(1)));
     assert_cured(&project.edit("evolve.toml", "proposals = 1", "proposals = 30").resume());
+}
+
+#[test]
+fn a_proposer_that_only_repeats_itself_is_stopped() {
+    let agent = world::agent();
+    let project = world::project(&agent, "echo 'Try harder.' >> harness/AGENTS.md");
+    let result = by_default(&project).set("models.agent", "concurrency = 4").evolve();
+    assert_eq!(
+        (&result["stop"], &result["spent"]["proposals"]),
+        (&json!("no_usable_patch"), &json!(11))
+    );
 }

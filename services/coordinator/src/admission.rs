@@ -56,19 +56,19 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     {
         return Err(Problem::new(
             format!("[budget] cannot pay for even the smallest final test, of {fewest} rollouts"),
-            "raise it; a useful search takes a few hundred rollouts",
+            "raise it; a useful search takes a few hundred rollouts beside the test's",
         ));
     }
     Ok(())
 }
 
 fn check_cost_can_fall(settings: &Settings, harness: &Harness) -> Result<(), Problem> {
-    let counts_calls = settings.search.aim == Aim::Cost && !settings.agent_counts_tokens();
+    let counts_calls = settings.search.aim == Aim::Cost && settings.only_calls_cost();
     match settings.agent_files(harness)? {
         Some(files) if counts_calls && files.rules.votes == 1 && !files.runs_code() => {
             Err(Problem::new(
                 "[search]: `aim` is \"cost\", and the agent already makes one call a task, at a fixed price",
-                "use `aim = \"time\"`, or reach the model by `base_url`, so that its tokens are counted",
+                "use `aim = \"time\"`, or give the model a `base_url` and prices for its tokens",
             ))
         }
         _ => Ok(()),

@@ -45,7 +45,9 @@ impl Store {
         let file =
             file.ok_or_else(|| Error::Failed(format!("{} is not a path", folder.display())))?;
         let options = pool_options().after_connect(|connection, _| {
-            const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+            // The cache, in KiB, holds the indexes of a hundred thousand rollouts.
+            const PRAGMAS: &str =
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768";
             Box::pin(async move { connection.execute(PRAGMAS).await.map(drop) })
         });
         let url = format!("sqlite://{}?mode=rwc", file.path());

@@ -64,7 +64,7 @@ impl Bar {
         let fewest = self.fewest_units(opening);
         Problem::new(
             format!("{units} distinct test tasks{used} cannot show {claim}: that takes {fewest}"),
-            "add tasks, or set `test = \"none\"` under [tasks] to search on all of them and end `unproven`",
+            "add tasks, give the test more of them with `shares`, or set `test = \"none\"` under [tasks] to search on all of them and end `unproven`",
         )
     }
 }

@@ -102,9 +102,11 @@ async fn evaluate(
     };
     let rollout =
         |task, repeat| Rollout { harness: plan.finalist, task, purpose: purpose.clone(), repeat };
-    let rollouts: Vec<_> = (0..plan.repeats)
+    let mut rollouts: Vec<_> = (0..plan.repeats)
         .flat_map(|repeat| plan.tasks.iter().map(move |&task| rollout(task, repeat)))
         .collect();
+    // In this order each commit touches few pages of the store's indexes, however large they are.
+    rollouts.sort_by_cached_key(|rollout| rollout.key(&session.settings));
     let outcomes = session.rollouts(&rollouts, 0).await?;
     if futility::are_mute(&outcomes) {
         return Err(session.void_mute(&outcomes).await?.into());

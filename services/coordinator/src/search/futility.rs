@@ -13,6 +13,7 @@ const TELLING_BATCH: usize = 3;
 /// After so many patches with no score above zero, the tasks or the scorer are the likelier fault.
 const HOPELESS_PATCHES: usize = 6;
 const MOST_UNUSABLE_IN_A_ROW: u32 = 4;
+const MOST_REPEATS_IN_A_ROW: u32 = 10;
 
 #[derive(Default)]
 pub(super) struct Signs {
@@ -20,6 +21,7 @@ pub(super) struct Signs {
     any_score: bool,
     latest: Option<RolloutKey>,
     unusable_in_a_row: u32,
+    repeats_in_a_row: u32,
 }
 
 /// An agent that is scored on its files or its actions need say nothing.
@@ -60,10 +62,22 @@ impl Run {
             notes.signs.latest.filter(|_| !notes.signs.any_score && run.count() >= HOPELESS_PATCHES)
         };
         let Some(rollout) = hopeless else { return Ok(()) };
-        let example: String = self.port.perform(Effect::Example(rollout)).await?;
+        let example = self.example(rollout).await?;
         self.log(format!("No rollout has scored above zero, so check the scorer and the answers. One is {example}"));
         self.nominate(self.original());
         Err(Stop::NothingPasses)
+    }
+
+    /// A train rollout, worded for a reader.
+    pub async fn example(&self, rollout: RolloutKey) -> Result<String, Stop> {
+        self.port.perform(Effect::Example(rollout)).await
+    }
+
+    /// Stops the search if the proposer does nothing but repeat itself.
+    pub(super) fn watch_repeats(&self, is_repeated: bool) -> Result<(), Stop> {
+        let in_a_row = &mut self.notes().signs.repeats_in_a_row;
+        *in_a_row = if is_repeated { *in_a_row + 1 } else { 0 };
+        if *in_a_row < MOST_REPEATS_IN_A_ROW { Ok(()) } else { Err(Stop::NoUsablePatch) }
     }
 
     /// Stops the search if the proposer keeps giving nothing that can be tried.

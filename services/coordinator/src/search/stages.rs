@@ -172,6 +172,7 @@ impl Run {
             attempts.iter().any(|past| past.candidate.harness == candidate.harness)
                 || moves_on && heeds_gist && is_settled
         };
+        self.watch_repeats(moves_on && is_repeated)?;
         if is_repeated || !moves_on && candidate.harness == self.original() {
             return Ok(Decision::reject(
                 Gate::Quality,
@@ -239,7 +240,14 @@ impl Run {
     pub(super) fn record(&self, candidate: Candidate, decision: Decision) -> Attempt {
         let number = self.notes().findings.attempts.len() + 1;
         let fate = if decision.accepted { "accepted" } else { "rejected" };
-        self.log(format!("Patch {number} {fate}: {} ({})", candidate.summary, decision.reason));
+        self.log(match candidate.undoes {
+            None => format!("Patch {number} {fate}: {} ({})", candidate.summary, decision.reason),
+            // The trace that may follow the first line is too long for a log.
+            Some(_) => {
+                let reason = decision.reason.lines().next().unwrap_or_default();
+                format!("{} ({})", candidate.summary, reason.trim_end_matches(':'))
+            }
+        });
         let attempt = Attempt { candidate, decision };
         self.notes().findings.attempts.push(attempt.clone());
         attempt

@@ -105,7 +105,8 @@ async fn papers(
     }
 
     let (history, revise) = brief.history(context).await?;
-    for (past, number) in history.iter().zip(1..) {
+    let first = 1 + brief.job.history.len() - history.len();
+    for (past, number) in history.iter().zip(first..) {
         papers.push((format!("history/attempt-{number:03}.md"), past.describe(ROOM)));
     }
     if let Some(past) = &revise {

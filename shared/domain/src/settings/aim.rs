@@ -27,13 +27,10 @@ impl Aim {
 impl Settings {
     /// What the run tries to save, unless its aim is the score.
     pub fn gauge(&self) -> Option<Gauge> {
-        let model = &self.models[AGENT];
-        let token_prices = [model.usd_per_million_input, model.usd_per_million_output];
-        let pays_for_tokens = token_prices.into_iter().flatten().any(|price| price > Usd::ZERO);
         match self.search.aim {
             Aim::Score => None,
             Aim::Time => Some(Gauge::Seconds),
-            Aim::Cost if pays_for_tokens || !self.agent_counts_tokens() => Some(Gauge::Usd),
+            Aim::Cost if self.pays_for_tokens() || self.only_calls_cost() => Some(Gauge::Usd),
             Aim::Cost => Some(Gauge::Tokens),
         }
     }
@@ -49,6 +46,18 @@ impl Settings {
             model.usd_per_million_output,
         ];
         Some(Digest::of(&(gauge, (gauge == Gauge::Usd).then_some(prices))))
+    }
+
+    fn pays_for_tokens(&self) -> bool {
+        let model = &self.models[AGENT];
+        let prices = [model.usd_per_million_input, model.usd_per_million_output];
+        prices.into_iter().flatten().any(|price| price > Usd::ZERO)
+    }
+
+    /// Whether fewer tokens would leave the bill as it is.
+    pub fn only_calls_cost(&self) -> bool {
+        let pays_for_calls = self.models[AGENT].usd_per_call.is_some_and(|price| price > Usd::ZERO);
+        !self.agent_counts_tokens() || pays_for_calls && !self.pays_for_tokens()
     }
 
     /// A command prints its reply, and nothing of what it used.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use evolve_domain::id::Digest;
+use evolve_domain::id::{Digest, RolloutKey};
 use evolve_domain::score::mean;
 use evolve_domain::trial::{BROKEN_RATE, Harm, Rate, Tally};
 
@@ -98,6 +98,17 @@ impl Blame {
         }
         self.harms = next.into_iter().map(Harm::normalised).collect();
         (loud / broken).min(LOUDEST)
+    }
+
+    /// The failure that is most surely a patch's doing, if any is likely to be.
+    pub fn victim(&self, ledger: &Ledger, patch: usize) -> Option<RolloutKey> {
+        let failures = self.tasks.iter().filter_map(|(&task, case)| {
+            let mut entries = ledger.records[task].entries.iter();
+            let failure = entries.rfind(|entry| entry.has_failed() && entry.stack.has(patch))?;
+            Some((case.broken_by[patch], failure.sighting.rollout))
+                .filter(|(blame, _)| *blame > 0.5)
+        });
+        failures.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, rollout)| rollout)
     }
 
     /// What there is to break.

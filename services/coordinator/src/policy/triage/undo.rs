@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
+use evolve_domain::trial::BROKEN_RATE;
 
 use super::audit::Probe;
 use super::board::Board;
@@ -29,6 +30,7 @@ pub async fn probe(run: &Run, board: &Board, probe: &Probe) -> Result<(), Stop> 
 
 /// Takes a patch out of the best harness, or puts it back.
 pub async fn switch(run: &Run, board: &Board, patch: usize) -> Result<(), Stop> {
+    let reason = explain(run, board, patch).await?;
     // Others may be accepted at any await.
     let candidate = loop {
         match reversed(run, board, patch, run.best()).await? {
@@ -37,17 +39,37 @@ pub async fn switch(run: &Run, board: &Board, patch: usize) -> Result<(), Stop> 
             None => return Ok(()),
         }
     };
-    let reason = {
+    {
         let mut state = board.state();
-        let harm = 100.0 * state.last_survey().blame.harms[patch].mean();
         let ledger = state.ledger_mut();
         ledger.switch(patch, !ledger.in_force.has(patch), candidate.harness);
         let patch = &mut ledger.patches[patch];
         (patch.place, patch.switches) = (run.next_place(), patch.switches + 1);
-        let gain = 100.0 * patch.benefit;
-        format!("it gains about {gain:.1} points, and breaks about {harm:.1}% of the train tasks")
-    };
+    }
     run.settle(candidate, Decision::accept(Gate::Performance, reason)).await
+}
+
+/// Why a patch is switched, with a failure that it brought on, for the user and the proposer.
+async fn explain(run: &Run, board: &Board, patch: usize) -> Result<String, Stop> {
+    let (reason, victim) = {
+        let state = board.state();
+        let (survey, ledger) = (state.last_survey(), state.ledger());
+        let (gain, harm) = (ledger.patches[patch].benefit, survey.blame.harms[patch].mean());
+        let figures = format!(
+            "a cautious estimate of its gain is {:.0} points, and it seems to break {:.0}% of the train tasks",
+            100.0 * gain,
+            100.0 * harm
+        );
+        let is_worth_it = gain > harm * BROKEN_RATE * survey.blame.unharmed_score();
+        let why = match (ledger.in_force.has(patch), is_worth_it) {
+            (true, true) => "to look for one that breaks less",
+            (true, false) => "it is suspected of doing more harm than good",
+            (false, _) => "it is likely worth having, and no better one has come",
+        };
+        (format!("{why}: {figures}"), survey.blame.victim(ledger, patch))
+    };
+    let Some(rollout) = victim else { return Ok(reason) };
+    Ok(format!("{reason}, such as {}", run.example(rollout).await?))
 }
 
 /// `harness` without a patch that it has, or with one that it lacks. `None` if that is stuck.
