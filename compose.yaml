@@ -53,7 +53,7 @@ x-sql: &sql
 services:
   coordinator:
     <<: *service
-    command: serve coordinator --listen 0.0.0.0:7400
+    command: serve coordinator --listen 0.0.0.0:7400 --jaeger ${EVOLVE_JAEGER_URL:-http://127.0.0.1:16686}
     ports: ["${EVOLVE_API_LISTEN:-127.0.0.1:7400}:7400"]
     volumes: ["coordinator-secrets:/secrets:ro"]
     depends_on:

@@ -78,7 +78,7 @@ fn pruning_in_one_process() {
 fn pruning_on_a_cluster_leaves_no_row_of_a_run() {
     let cluster = Cluster::start("");
     prune_keeps_what_others_use(&cluster.command(""));
-    for table in "runs tasks blobs parcels trajectories scores run_rollouts results calls journal final_tests".split(' ') {
+    for table in "runs tasks blobs parcels trajectories scores run_rollouts results calls journal final_tests grounds reviews".split(' ') {
         assert_eq!(block_on(cluster.database.execute("evolve", &format!("SELECT * FROM {table}"))).unwrap(), 0, "{table}");
     }
 }

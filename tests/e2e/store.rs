@@ -56,7 +56,9 @@ async fn suite(store: Store) {
     for _ in 0..2 {
         store.create_run(&submission, &status).await.unwrap();
     }
-    assert_eq!(store.statuses(9).await.unwrap(), std::slice::from_ref(&status));
+    assert!(
+        matches!(&store.statuses_from(None, 9).await.unwrap()[..], [(_, only)] if *only == status)
+    );
     assert_eq!(*store.settings(status.settings).await.unwrap(), submission.settings);
     assert!(*store.harness(status.original).await.unwrap() == submission.harness);
     assert_eq!(

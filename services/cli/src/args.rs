@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+use evolve_coordinator::http::Jaeger;
 use url::Url;
 
 use crate::commands::{
-    agent, apply, export, import, init, inspect, manage, measure, reference, run, serve,
+    agent, apply, export, import, init, inspect, manage, measure, reference, review, run, serve, ui,
 };
 
 /// Evolves an agent's harness, and proves the gain or says that it found none.
@@ -37,6 +38,10 @@ pub enum Command {
     Runs(inspect::RunsArgs),
     /// Show a run's result and patches
     Show(inspect::ShowArgs),
+    /// Show the patch that waits for a person, or answer on it
+    Review(review::Args),
+    /// Serve the dashboard of a project's runs, on this machine alone
+    Ui(ui::Args),
     /// Score one harness
     Eval(measure::EvalArgs),
     /// Say whether one harness is better than another, with an exit status for CI
@@ -87,6 +92,21 @@ pub struct WhichProject {
     pub path: Option<PathBuf>,
     #[command(flatten)]
     pub place: Place,
+}
+
+#[derive(clap::Args)]
+pub struct Traces {
+    /// Where a browser finds Jaeger, for the dashboard's links to traces
+    #[arg(long, value_name = "URL", env = "HARNESS_EVOLVE_JAEGER", value_parser = web_address)]
+    jaeger: Option<Url>,
+}
+
+impl Traces {
+    /// `role` is that of the process that coordinates.
+    pub fn jaeger(&self, role: &str) -> Option<Jaeger> {
+        let url = self.jaeger.as_ref()?.as_str().trim_end_matches('/').to_owned();
+        Some(Jaeger { url, service: evolve_telemetry::service_name(role) })
+    }
 }
 
 /// The API's token never appears on a command line, where other users could read it.

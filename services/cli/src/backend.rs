@@ -1,7 +1,7 @@
 //! Where runs live: in the project's own folder, or on a cluster.
 
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use evolve_bus::{Bus, InProcess};
@@ -10,7 +10,7 @@ use evolve_coordinator::{Control, Coordinator, Ownership, http};
 use evolve_domain::Problem;
 use evolve_domain::message::Role;
 use evolve_domain::permissions::Permissions;
-use evolve_domain::run::{State, Status};
+use evolve_domain::run::Status;
 use evolve_files::failed;
 use evolve_model::Models;
 use evolve_store::Store;
@@ -34,12 +34,7 @@ pub struct Backend {
 impl Backend {
     /// For `run` and `resume`. Embedded, one process at a time works in a project.
     pub async fn to_work(project: &Project, server: Option<&Url>) -> Result<Self, Problem> {
-        let state = project.state_folder();
-        fs::create_dir_all(&state).map_err(failed("create", &state))?;
-        let ignore = state.join(".gitignore");
-        if !ignore.exists() {
-            fs::write(&ignore, "*\n").map_err(failed("write", &ignore))?;
-        }
+        let state = make_state_folder(project)?;
         if let Some(server) = server {
             return Self::remote(server);
         }
@@ -90,12 +85,9 @@ impl Backend {
         Ok(Self { control, store: None, is_idle: false, _turn: None })
     }
 
-    /// A process that was killed had no chance to mark its run as paused.
     pub fn as_it_stands(&self, mut status: Status) -> Status {
-        if self.is_idle && status.state == State::Running {
-            status.state = State::Paused {
-                cause: Problem::new("its process was killed", "go on with `harness-evolve resume`"),
-            };
+        if self.is_idle {
+            status.abandon();
         }
         status
     }
@@ -116,6 +108,24 @@ impl Backend {
         }
         result
     }
+}
+
+/// For the dashboard, which outlasts any run, and so takes no turn.
+pub async fn onlooker(project: &Project) -> Result<Coordinator, Problem> {
+    let state = make_state_folder(project)?;
+    let (store, bus) = (open(&state).await?, Arc::new(InProcess::default()));
+    let is_deserted = move || matches!(take_turn(&state, File::try_lock_shared), Ok(Some(_)));
+    Ok(Coordinator::new(store, bus, Policies::default(), Ownership::Sole).looking_on(is_deserted))
+}
+
+fn make_state_folder(project: &Project) -> Result<PathBuf, Problem> {
+    let state = project.state_folder();
+    fs::create_dir_all(&state).map_err(failed("create", &state))?;
+    let ignore = state.join(".gitignore");
+    if !ignore.exists() {
+        fs::write(&ignore, "*\n").map_err(failed("write", &ignore))?;
+    }
+    Ok(state)
 }
 
 async fn open(state: &Path) -> Result<Store, Problem> {

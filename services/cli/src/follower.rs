@@ -93,8 +93,7 @@ impl<'a> Follower<'a> {
     }
 
     pub fn flags(&self) -> String {
-        let server = self.server.map(|url| format!(" --server {url}")).unwrap_or_default();
-        format!("{}{server}", self.project.flag())
+        self.project.flags(self.server)
     }
 
     async fn follow(

@@ -13,6 +13,8 @@ use tracing_subscriber::{EnvFilter, Layer};
 
 use crate::terminal::note;
 
+/// What traces call a user's command.
+pub const COMMAND_SERVICE: &str = "harness-evolve";
 /// When many calls meet one outage, a person needs to hear of it once.
 const QUIET_AFTER_A_WARNING: Duration = Duration::from_secs(5);
 /// Warnings that begin with the same letters are of one kind.
@@ -52,7 +54,7 @@ pub fn start(service: Option<(String, LogFormat)>) -> Result<Option<Exporter>, P
             .boxed(),
     };
     let exporter =
-        Exporter::from_environment(service.as_ref().map_or("harness-evolve", |(role, _)| role))?;
+        Exporter::from_environment(service.as_ref().map_or(COMMAND_SERVICE, |(role, _)| role))?;
     tracing_subscriber::registry().with(lines).with(exporter.as_ref().map(Exporter::layer)).init();
     Ok(exporter)
 }

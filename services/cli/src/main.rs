@@ -21,7 +21,7 @@ use evolve_domain::run::Wish;
 
 use self::args::{Args, Command};
 use self::commands::{
-    agent, apply, export, import, init, inspect, manage, measure, reference, run, serve,
+    agent, apply, export, import, init, inspect, manage, measure, reference, review, run, serve, ui,
 };
 
 fn main() -> ExitCode {
@@ -61,6 +61,8 @@ async fn carry_out(command: Command) -> Result<ExitCode, Problem> {
         Command::Apply(args) => apply::apply(args).await?,
         Command::Runs(args) => inspect::runs(args).await?,
         Command::Show(args) => inspect::show(args).await?,
+        Command::Review(args) => review::review(args).await?,
+        Command::Ui(args) => ui::ui(args).await?,
         Command::Eval(args) => measure::eval(args).await?,
         Command::Compare(args) => return measure::compare(args).await,
         Command::Agent(args) => agent::agent(args).await?,

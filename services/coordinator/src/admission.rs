@@ -93,6 +93,8 @@ pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
     }
     new.scorer.files = new.scorer.files.or(old.scorer.files);
     new.agent.support = old.agent.support;
+    // `run --review` is not in evolve.toml.
+    new.search.review |= old.search.review;
     if old.agent == Default::default() {
         new.agent.link.clear();
         (new.agent.project, new.agent.harness_path) = (None, None);

@@ -4,9 +4,11 @@ use async_trait::async_trait;
 use evolve_domain::Problem;
 use evolve_domain::cluster::Roster;
 use evolve_domain::harness::Harness;
-use evolve_domain::id::{HarnessId, RolloutKey, RunId};
+use evolve_domain::id::{Digest, HarnessId, RolloutKey, RunId};
+use evolve_domain::review::Answer;
 use evolve_domain::rollout::RolloutRecord;
 use evolve_domain::run::{Openings, Resumption, Status, Submission, Wish};
+use evolve_views::{Report, Review};
 
 /// The same in process and over HTTP.
 #[async_trait]
@@ -36,10 +38,18 @@ pub trait Control: Send + Sync {
     /// What this run's final tests have opened.
     async fn openings(&self, run: &RunId) -> Result<Openings, Problem>;
 
+    async fn report(&self, run: &RunId) -> Result<Report, Problem>;
+
+    /// The patch that waits for a person, if one does.
+    async fn review(&self, run: &RunId) -> Result<Option<Review>, Problem>;
+
+    /// The first answer on a patch stands, and another is refused.
+    async fn answer(&self, run: &RunId, patch: Digest, answer: Answer) -> Result<(), Problem>;
+
     async fn harness(&self, id: HarnessId) -> Result<Harness, Problem>;
 
     /// A page of a run's scored rollouts, which is empty after the last. Those of test tasks are left
-    /// out until the run has ended.
+    /// out until the run has its result.
     async fn rollouts(
         &self,
         run: &RunId,

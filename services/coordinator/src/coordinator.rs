@@ -9,17 +9,20 @@ use evolve_bus::Bus;
 use evolve_domain::Problem;
 use evolve_domain::cluster::Roster;
 use evolve_domain::harness::Harness;
-use evolve_domain::id::{HarnessId, RolloutKey, RunId};
+use evolve_domain::id::{Digest, HarnessId, RolloutKey, RunId};
+use evolve_domain::review::Answer;
 use evolve_domain::rollout::RolloutRecord;
 use evolve_domain::run::{Openings, Resumption, State, Status, Stop, Submission, Wish};
 use evolve_store::{Lease, Store};
+use evolve_views::{Report, Review};
 use tokio_util::sync::CancellationToken;
 
 use crate::policy::Policies;
 use crate::session::{Services, Session};
+use crate::views::RunView;
 use crate::{Control, admission, search};
 
-const LISTED_RUNS: u32 = 200;
+pub(crate) const LISTED_RUNS: u32 = 200;
 const ROLLOUTS_A_PAGE: u32 = 200;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +39,7 @@ pub struct Coordinator {
     pub(crate) draining: CancellationToken,
     policies: Policies,
     ownership: Ownership,
+    is_deserted: Option<Box<dyn Fn() -> bool + Send + Sync>>,
     sessions: Arc<Mutex<HashMap<RunId, Arc<Session>>>>,
 }
 
@@ -47,8 +51,14 @@ impl Coordinator {
             draining: CancellationToken::new(),
             policies,
             ownership,
+            is_deserted: None,
             sessions: Arc::default(),
         }
+    }
+
+    /// For one that looks on at other processes' runs. `is_deserted` says whether none is left.
+    pub fn looking_on(self, is_deserted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_deserted: Some(Box::new(is_deserted)), ..self }
     }
 
     pub(crate) fn sessions(&self) -> Vec<Arc<Session>> {
@@ -61,6 +71,32 @@ impl Coordinator {
 
     pub(crate) fn live(&self, run: &RunId) -> Option<Arc<Session>> {
         self.session(run).filter(|session| !session.has_ended())
+    }
+
+    pub(crate) async fn view(&self, run: &RunId) -> evolve_store::Result<RunView> {
+        let store = &self.services.store;
+        let mut status = [store.status(run).await?];
+        self.bring_up_to_date(&mut status).await?;
+        let [status] = status;
+        RunView::new(store.clone(), status).await
+    }
+
+    /// The store is a second behind a run of our own, and knows nothing of a process's death.
+    pub(crate) async fn bring_up_to_date(&self, stored: &mut [Status]) -> evolve_store::Result<()> {
+        let mut abandoned = Vec::new();
+        if let Some(is_deserted) = &self.is_deserted {
+            // A lease also runs out under a process that is only slow.
+            abandoned = self.services.store.orphans().await?;
+            abandoned.retain(|_| is_deserted());
+        }
+        for status in stored {
+            match self.session(&status.run) {
+                Some(session) => *status = session.status(),
+                None if abandoned.contains(&status.run) => status.abandon(),
+                None => {}
+            }
+        }
+        Ok(())
     }
 
     async fn take(&self, run: &RunId) -> Result<Option<Lease>, Problem> {
@@ -229,7 +265,8 @@ impl Control for Coordinator {
     }
 
     async fn runs(&self) -> Result<Vec<Status>, Problem> {
-        Ok(self.services.store.statuses(LISTED_RUNS).await?)
+        let listed = self.services.store.statuses_from(None, LISTED_RUNS).await?;
+        Ok(listed.into_iter().map(|(_, status)| status).collect())
     }
 
     async fn openings(&self, run: &RunId) -> Result<Openings, Problem> {
@@ -242,8 +279,26 @@ impl Control for Coordinator {
         run: &RunId,
         after: Option<RolloutKey>,
     ) -> Result<Vec<RolloutRecord>, Problem> {
-        let has_ended = self.status(run).await?.has_ended();
-        Ok(self.services.store.rollout_records(run, after, has_ended, ROLLOUTS_A_PAGE).await?)
+        let with_test = self.status(run).await?.has_result();
+        Ok(self.services.store.rollout_records(run, after, with_test, ROLLOUTS_A_PAGE).await?)
+    }
+
+    async fn report(&self, run: &RunId) -> Result<Report, Problem> {
+        Ok(self.view(run).await?.report().await?)
+    }
+
+    async fn review(&self, run: &RunId) -> Result<Option<Review>, Problem> {
+        Ok(self.view(run).await?.review().await?)
+    }
+
+    async fn answer(&self, run: &RunId, patch: Digest, answer: Answer) -> Result<(), Problem> {
+        if self.services.store.put_answer(run, patch, &answer).await? == answer {
+            return Ok(());
+        }
+        Err(Problem::new(
+            "somebody has already answered otherwise on this patch",
+            "`harness-evolve show` has their answer",
+        ))
     }
 
     async fn harness(&self, id: HarnessId) -> Result<Harness, Problem> {

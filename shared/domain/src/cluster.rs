@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::id::RunId;
+use crate::message::Role;
 
 /// The address at which coordinators take each [`Notice`].
 pub const NOTICES: &str = "notices";
@@ -20,7 +22,7 @@ pub enum Notice {
 }
 
 /// One service in one process.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Member {
     pub name: String,
     pub role: String,
@@ -33,7 +35,7 @@ pub struct Member {
 
 /// A message that cannot be read, or a job that its workers do not survive. Its body is not kept:
 /// it may hold a test task.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SetAside {
     pub role: String,
     pub run: Option<RunId>,
@@ -42,9 +44,18 @@ pub struct SetAside {
     pub at: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Roster {
     pub members: Vec<Member>,
     /// The latest first.
     pub set_aside: Vec<SetAside>,
+}
+
+/// The jobs that one role owes to one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Queue {
+    pub role: Role,
+    /// Issued, and not yet taken by a worker.
+    pub waiting: usize,
+    pub in_hand: usize,
 }

@@ -1,5 +1,6 @@
 //! What a rollout takes of that which a run aims to save. Scoring is never part of it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rollout::Outcome;
@@ -7,7 +8,7 @@ use crate::score::mean;
 use crate::trajectory::Trajectory;
 
 /// What an expense is measured in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Gauge {
     Usd,
@@ -48,7 +49,7 @@ impl Gauge {
 }
 
 /// A rollout's time, less its waits for a model slot, for the budget and for an outage to pass.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
     pub own_seconds: f64,
     /// The part in which the model was at work.
@@ -56,7 +57,7 @@ pub struct Timing {
 }
 
 /// One harness's expense for a task.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Expense {
     pub measured_in: Gauge,
     pub mean: f64,
@@ -66,7 +67,7 @@ pub struct Expense {
 }
 
 /// The variance of the difference between two rollouts of one harness on one task.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Noise {
     pub score: f64,
     pub expense: f64,

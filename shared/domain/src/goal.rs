@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::expense::Expense;
@@ -11,7 +12,7 @@ use crate::run::TestResult;
 use crate::score::Metrics;
 use crate::task::Split;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Goal {
     /// Search for a better harness, and test it.
@@ -55,7 +56,7 @@ impl Goal {
 }
 
 /// Which tasks a measurement runs, and how often.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sample {
     pub split: Split,
     /// A seeded choice of so many, if the split has more.
@@ -64,7 +65,7 @@ pub struct Sample {
 }
 
 /// One harness's score.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evaluation {
     pub split: Split,
     pub tasks: usize,
@@ -84,7 +85,7 @@ pub struct Evaluation {
 }
 
 /// What a run that is yet to start can expect.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Forecast {
     /// `None` if no test is to come.
     pub detectable_gain: Option<f64>,
@@ -99,7 +100,7 @@ pub struct Forecast {
 }
 
 /// What a final test of a saving can show.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SavingForecast {
     /// `None` if the agent has no expense.
     pub detectable_share: Option<f64>,
@@ -110,7 +111,7 @@ pub struct SavingForecast {
     pub units_needed: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Measurement {
     Check { baseline: Evaluation, forecast: Forecast },

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Problem;
@@ -37,7 +38,9 @@ pub fn is_left_out(name: &str) -> bool {
 }
 
 /// A relative path with `/` separators that cannot leave its folder.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct FilePath(String);
 
@@ -95,7 +98,7 @@ impl fmt::Display for FilePath {
 }
 
 /// As in git, only the executable bit is kept, so that a harness's id does not depend on a umask.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     #[default]
@@ -113,9 +116,10 @@ impl Mode {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct File {
     #[serde(with = "crate::message::base64_bytes")]
+    #[schemars(with = "String", extend("contentEncoding" = "base64"))]
     pub bytes: Bytes,
     pub mode: Mode,
 }
@@ -187,7 +191,7 @@ impl Manifest {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Files", into = "Files")]
 pub struct Harness {
     id: HarnessId,

@@ -110,7 +110,7 @@ impl Sum for Usd {
 }
 
 /// What calls to a model used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     /// Every token sent, cached ones included.
     pub input_tokens: u64,

@@ -1,5 +1,6 @@
 //! What names a rollout, and what the search learns from one.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{Digest, HarnessId, JobKey, RolloutKey, RunId, TaskId};
@@ -9,7 +10,7 @@ use crate::settings::{AGENT, JUDGE, ScorerKind, Settings};
 use crate::task::{Split, Task};
 use crate::trajectory::{Ending, Trajectory};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Search,
@@ -22,7 +23,7 @@ pub enum Purpose {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rollout {
     pub harness: HarnessId,
     pub task: TaskId,
@@ -72,7 +73,7 @@ impl Outcome {
 }
 
 /// A scored rollout in full, for the run's user.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RolloutRecord {
     pub key: RolloutKey,
     pub rollout: Rollout,

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::Problem;
 use crate::candidate::Attempt;
+use crate::cluster::Queue;
+use crate::course::Course;
 use crate::expense::Noise;
 use crate::goal::{Goal, Measurement};
 use crate::harness::Harness;
@@ -18,10 +22,12 @@ use crate::verdict::{Conclusion, Verdict};
 /// How many final tests have used each input.
 pub type Openings = BTreeMap<InputId, u32>;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Submission {
     /// The submitter picks the id, so that a repeated request starts one run.
     pub run: RunId,
+    /// evolve.toml, as the command line of the same version resolves it.
+    #[schemars(with = "Map<String, Value>")]
     pub settings: Settings,
     pub harness: Harness,
     /// What the settings and the goal name by id: support files, a rival, a decoy.
@@ -32,15 +38,17 @@ pub struct Submission {
 }
 
 /// What may change when a run goes on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Resumption {
-    /// A change to their [`Settings::basis`] is refused.
+    /// A change to what the search rests on is refused.
+    #[schemars(with = "Option<Map<String, Value>>")]
     pub settings: Option<Settings>,
+    #[serde(default)]
     pub openings: Openings,
 }
 
 /// Why a search stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     Budget,
@@ -70,7 +78,7 @@ impl Stop {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spent {
     pub rollouts: u64,
     pub proposals: u64,
@@ -80,7 +88,7 @@ pub struct Spent {
     pub accounts: BTreeMap<String, AccountSpend>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AccountSpend {
     pub calls: u64,
     pub input_tokens: u64,
@@ -89,7 +97,7 @@ pub struct AccountSpend {
 }
 
 /// A final test, frozen before it is opened.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestPlan {
     pub finalist: HarnessId,
     pub tasks: Vec<TaskId>,
@@ -107,7 +115,7 @@ impl TestPlan {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestResult {
     pub tasks: usize,
     pub repeats: u32,
@@ -119,7 +127,7 @@ pub struct TestResult {
     pub conclusion: Conclusion,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum State {
     Running,
@@ -139,7 +147,7 @@ pub enum State {
 }
 
 /// What a user wants of a run that is under way.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Wish {
     /// Calls in flight finish, and are kept.
@@ -163,7 +171,7 @@ impl Wish {
 }
 
 /// What a run has decided so far. Replaying the journal rebuilds it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Findings {
     pub attempts: Vec<Attempt>,
     /// Each harness's mean score on the validation split, or on train if there is none, in the order
@@ -181,7 +189,7 @@ pub struct Findings {
     pub log: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     pub stage: String,
     /// The latest mean score, with the split that it was measured on.
@@ -192,9 +200,12 @@ pub struct Progress {
     pub seconds_left: Option<f64>,
     /// What the run is waiting for, if it is held up.
     pub waiting: Option<String>,
+    /// The roles that owe it a job.
+    #[serde(default)]
+    pub queues: Vec<Queue>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub run: RunId,
     /// Seconds since 1970.
@@ -209,6 +220,8 @@ pub struct Status {
     pub spent: Spent,
     pub progress: Progress,
     pub findings: Findings,
+    #[serde(default)]
+    pub course: Course,
     /// How many final tests this run has opened.
     pub tests_opened: u32,
 }
@@ -227,6 +240,7 @@ impl Status {
             spent: Spent::default(),
             progress: Progress::default(),
             findings: Findings::default(),
+            course: Course::default(),
             tests_opened: 0,
         }
     }
@@ -238,6 +252,20 @@ impl Status {
 
     pub fn has_ended(&self) -> bool {
         matches!(self.state, State::Finished { .. } | State::Measured { .. } | State::Cancelled)
+    }
+
+    /// Until then nobody may see a test task, or how it went.
+    pub fn has_result(&self) -> bool {
+        matches!(self.state, State::Finished { .. } | State::Measured { .. })
+    }
+
+    /// For a run that nobody is at work on: a process that was killed had no chance to pause it.
+    pub fn abandon(&mut self) {
+        if self.state == State::Running {
+            let hint = "go on with `harness-evolve resume`";
+            self.state = State::Paused { cause: Problem::new("its process was killed", hint) };
+            self.progress = Progress::default();
+        }
     }
 
     pub fn test(&self) -> Option<&TestResult> {

@@ -42,7 +42,7 @@ impl From<bool> for Fraction {
 /// Named figures beside a score, on any scale. Where one is guarded, higher is better.
 pub type Metrics = BTreeMap<String, f64>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     pub value: Fraction,
     /// Why, in words that the optimizer can act on.
@@ -54,7 +54,7 @@ pub struct Score {
     pub checks: Vec<Check>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: String,
     pub passed: bool,

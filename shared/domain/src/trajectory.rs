@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::expense::Timing;
@@ -11,7 +12,7 @@ use crate::score::Score;
 use crate::task::{Message, Part, Speaker};
 use crate::text::shorten;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
     /// The harness itself: instructions, retrieved examples, rules applied to the answer.
@@ -22,7 +23,7 @@ pub enum Actor {
     Tool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub actor: Actor,
     pub message: Message,
@@ -33,7 +34,7 @@ pub struct Step {
     pub call: Option<ModelCall>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelCall {
     /// The version that answered, as the provider names it.
     pub model: String,
@@ -41,7 +42,7 @@ pub struct ModelCall {
 }
 
 /// How a rollout ended. Each is the agent's own doing and is scored; an outage is not among them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     Answered,
@@ -77,7 +78,7 @@ impl Ending {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trajectory {
     pub steps: Vec<Step>,
     /// The answer that is scored.
@@ -99,7 +100,7 @@ pub struct Trajectory {
 }
 
 /// How the agent left its folder.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedFiles {
     /// `None` marks a deleted file.
     pub kept: BTreeMap<FilePath, Option<File>>,
@@ -194,8 +195,11 @@ impl Trajectory {
 
     /// The first step at which this run acts otherwise than `reference`.
     pub fn first_divergence(&self, reference: &Self) -> Option<usize> {
-        let mut theirs = reference.actions().map(|(_, step)| &step.message);
-        self.actions().find(|(_, step)| theirs.next() != Some(&step.message)).map(|(at, _)| at)
+        // By their text, since no two runs give a tool call the same id.
+        let mut theirs = reference.actions().map(|(_, step)| step.message.text());
+        self.actions()
+            .find(|(_, step)| theirs.next() != Some(step.message.text()))
+            .map(|(at, _)| at)
     }
 
     /// The steps as numbered text of about `limit` bytes. The end, and the steps around `focus`,
@@ -244,7 +248,7 @@ impl Step {
         Self { actor, message, start_ms: at_ms, end_ms: at_ms, call: None }
     }
 
-    fn is_instructions(&self) -> bool {
+    pub fn is_instructions(&self) -> bool {
         self.actor == Actor::Harness && self.message.speaker == Speaker::System
     }
 

@@ -16,9 +16,14 @@ use crate::statement::patiently;
 use crate::writer::Writer;
 use crate::{Error, Result, Store};
 
-const POSTGRES_MIGRATIONS: &[&str] =
-    &[include_str!("../../../migrations/postgres/0001_initial.sql")];
-const SQLITE_MIGRATIONS: &[&str] = &[include_str!("../../../migrations/sqlite/0001_initial.sql")];
+const POSTGRES_MIGRATIONS: &[&str] = &[
+    include_str!("../../../migrations/postgres/0001_initial.sql"),
+    include_str!("../../../migrations/postgres/0002_views.sql"),
+];
+const SQLITE_MIGRATIONS: &[&str] = &[
+    include_str!("../../../migrations/sqlite/0001_initial.sql"),
+    include_str!("../../../migrations/sqlite/0002_views.sql"),
+];
 
 /// Postgres allows about a hundred connections, over all services.
 const CONNECTIONS: u32 = 6;

@@ -8,7 +8,7 @@ use crate::writer::ROWS_A_COMMIT;
 use crate::{Result, Store};
 
 /// Each deletes some of a run's rows.
-const BY_RUN: [&str; 7] = [
+const BY_RUN: [&str; 9] = [
     "DELETE FROM calls WHERE run = $1 AND ticket IN (SELECT ticket FROM calls WHERE run = $1 LIMIT 5000) RETURNING run",
     "DELETE FROM tasks WHERE run = $1 AND id IN (SELECT id FROM tasks WHERE run = $1 LIMIT 5000) RETURNING run",
     "DELETE FROM journal WHERE run = $1 RETURNING run",
@@ -16,6 +16,8 @@ const BY_RUN: [&str; 7] = [
     "DELETE FROM parcels WHERE run = $1 RETURNING run",
     "DELETE FROM blobs WHERE run = $1 RETURNING run",
     "DELETE FROM final_tests WHERE run = $1 RETURNING run",
+    "DELETE FROM grounds WHERE run = $1 RETURNING run",
+    "DELETE FROM reviews WHERE run = $1 RETURNING run",
 ];
 
 pub(crate) fn lock() -> Statement {

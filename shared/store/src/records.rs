@@ -3,12 +3,24 @@
 use evolve_domain::id::{JobKey, RolloutKey, RunId};
 use evolve_domain::message::Scored;
 use evolve_domain::rollout::RolloutRecord;
+use sqlx::any::AnyRow;
 
 use crate::statement::{count, id, json, sql};
 use crate::writer::ROWS_A_COMMIT;
 use crate::{Result, Store, pruning};
 
 const BYTES_A_PAGE: u64 = 32 << 20;
+
+pub(crate) fn record(row: &AnyRow) -> Result<RolloutRecord> {
+    Ok(RolloutRecord {
+        key: id(row, 0)?,
+        rollout: json(row, 1)?,
+        split: id(row, 2)?,
+        task: json(row, 3)?,
+        trajectory: json(row, 4)?,
+        score: json::<Scored>(row, 5)?.score,
+    })
+}
 
 impl Store {
     /// Each comes with the address of its score. Once this returns, no pruning takes them away.
@@ -62,16 +74,6 @@ impl Store {
         );
 
         let rows = self.rows(select.text(run).text(after).integer(with_test).integer(most)).await?;
-        let record = |row| {
-            Ok(RolloutRecord {
-                key: id(row, 0)?,
-                rollout: json(row, 1)?,
-                split: id(row, 2)?,
-                task: json(row, 3)?,
-                trajectory: json(row, 4)?,
-                score: json::<Scored>(row, 5)?.score,
-            })
-        };
         rows.iter().map(record).collect()
     }
 

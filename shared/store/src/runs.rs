@@ -62,12 +62,6 @@ impl Store {
         status.await?.ok_or_else(|| Error::Missing(format!("run `{run}`")))
     }
 
-    /// The newest first.
-    pub async fn statuses(&self, most: u32) -> Result<Vec<Status>> {
-        self.values(sql("SELECT status FROM runs ORDER BY created_ms DESC LIMIT $1").integer(most))
-            .await
-    }
-
     /// Runs that should be running, and whose owner's lease has run out.
     pub async fn orphans(&self) -> Result<Vec<RunId>> {
         let orphans =

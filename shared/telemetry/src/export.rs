@@ -16,6 +16,11 @@ use tracing_subscriber::registry::LookupSpan;
 pub(crate) const TRACER: &str = "harness-evolve";
 const ENDPOINTS: [&str; 2] = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"];
 
+/// What a viewer calls a process of this role.
+pub fn service_name(role: &str) -> String {
+    env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| role.to_owned())
+}
+
 /// Dropping it sends what is left. It blocks, so it lives outside the async runtime.
 pub struct Exporter(SdkTracerProvider);
 
@@ -33,8 +38,7 @@ impl Exporter {
             let hint = "set OTEL_EXPORTER_OTLP_ENDPOINT to a collector's HTTP port, as in http://127.0.0.1:4318, or unset it";
             Problem::new(format!("cannot export traces: {error}"), hint)
         })?;
-        let service = env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| service.to_owned());
-        let resource = Resource::builder().with_service_name(service).build();
+        let resource = Resource::builder().with_service_name(service_name(service)).build();
         let provider = SdkTracerProvider::builder()
             .with_resource(resource)
             .with_batch_exporter(exporter)

@@ -14,7 +14,7 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-pub use self::export::Exporter;
+pub use self::export::{Exporter, service_name};
 
 /// The W3C header that names a span.
 pub const TRACEPARENT: &str = "traceparent";
@@ -39,6 +39,11 @@ pub fn traceparent() -> Option<String> {
     let mut headers = HashMap::new();
     TraceContextPropagator::new().inject_context(&span.context(), &mut headers);
     headers.remove(TRACEPARENT)
+}
+
+/// The id by which a viewer knows the current trace.
+pub fn trace_id() -> Option<String> {
+    traceparent()?.split('-').nth(1).map(str::to_owned)
 }
 
 /// Makes a new span the child of one in another service.

@@ -10,8 +10,10 @@ pub mod inspect;
 pub mod manage;
 pub mod measure;
 pub mod reference;
+pub mod review;
 pub mod run;
 pub mod serve;
+pub mod ui;
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -12,6 +12,9 @@ pub struct SchemaArgs {
     /// Print it as a reference page
     #[arg(long)]
     markdown: bool,
+    /// Print the HTTP API's OpenAPI document instead
+    #[arg(long, conflicts_with = "markdown")]
+    openapi: bool,
 }
 
 #[derive(clap::Args)]
@@ -26,6 +29,9 @@ pub fn completions(args: &CompletionsArgs) {
 }
 
 pub fn schema(args: &SchemaArgs) {
+    if args.openapi {
+        return terminal::print_verbatim(&format!("{:#}\n", evolve_coordinator::http::openapi()));
+    }
     // Editors' TOML tools read draft 7.
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().into_root_schema_for::<Written>().to_value();

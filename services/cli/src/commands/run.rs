@@ -14,13 +14,19 @@ use crate::args::{WhichProject, WhichRun};
 use crate::backend::Backend;
 use crate::follower::Follower;
 use crate::project::{Config, Project, Reader};
-use crate::report::{OutputFolder, wording};
+use crate::report::{OutputFolder, REPORT, wording};
 use crate::terminal;
+
+/// With the run's id, it starts the line by which `resume` says that it has the run in hand.
+pub const RESUMED: &str = "Run";
 
 #[derive(clap::Args)]
 pub struct RunArgs {
     #[command(flatten)]
     which: WhichProject,
+    /// Wait for a person to accept, reject or comment on each patch that passes the gates
+    #[arg(long)]
+    review: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -46,7 +52,8 @@ struct Output {
 
 pub async fn run(args: RunArgs) -> Result<(), Problem> {
     let (project, server) = (args.which.project(), args.which.place.server.as_ref());
-    let config = project.config()?;
+    let mut config = project.config()?;
+    config.settings.search.review |= args.review;
     let work = async |backend: &Backend| {
         let submission =
             Reader::new(&project, &config, server.is_none()).submission(&config.harness)?;
@@ -62,6 +69,10 @@ pub async fn run(args: RunArgs) -> Result<(), Problem> {
             "Run {run}: {} train, {} validation and {} test tasks",
             tasks.train, tasks.validation, tasks.test
         ));
+        if config.settings.search.review {
+            let review = follower.command("review", &status);
+            terminal::note(&format!("Answer on each patch with `{review}`, or on the dashboard"));
+        }
         folder.forget_result();
         let status = follower.see_through(status, Vec::new()).await?;
         hand_over(&status, &folder, backend, &follower).await
@@ -87,8 +98,8 @@ pub async fn resume(args: ResumeArgs) -> Result<ExitCode, Problem> {
             Resumption { settings: Some(config.settings.clone()), openings: project.openings()? };
         let status = backend.control.resume(&before.run, resumption).await?;
         terminal::note(&match status.has_ended() {
-            true => format!("Run {} has its verdict", status.run),
-            false => format!("Run {} goes on from {}", status.run, wording::spend(&status)),
+            true => format!("{RESUMED} {} has its verdict", status.run),
+            false => format!("{RESUMED} {} goes on from {}", status.run, wording::spend(&status)),
         });
         folder.iter().for_each(OutputFolder::forget_result);
         let status = follower.see_through(status, before.findings.log).await?;
@@ -136,13 +147,14 @@ async fn hand_over(
 ) -> Result<(), Problem> {
     let [original, best] = super::harnesses(backend, status).await?;
     let resume = follower.command("resume", status);
-    folder.write(status, &original, &best).map_err(|problem| Problem {
+    let report = backend.control.report(&status.run).await?;
+    folder.write(status, &report, &original, &best).map_err(|problem| Problem {
         hint: format!("{}: `{resume}` writes the results", problem.hint),
         ..problem
     })?;
 
     let apply = follower.command("apply", status);
-    let mut steps = vec![format!("Report  {}", folder.path("report.md").display())];
+    let mut steps = vec![format!("Report  {}", folder.path(REPORT).display())];
     match status.verdict() {
         Some(Verdict::Improved) => steps.push(format!("Apply   {apply}")),
         Some(Verdict::Unproven) => steps.push(format!("Apply   {apply} --unproven")),

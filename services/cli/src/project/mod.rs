@@ -26,7 +26,7 @@ pub const CONFIG: &str = "evolve.toml";
 pub struct Project {
     /// As the user wrote it, so that the paths that we print work from where they stand.
     pub folder: PathBuf,
-    config: PathBuf,
+    pub config: PathBuf,
 }
 
 impl Project {
@@ -55,6 +55,12 @@ impl Project {
             path if path.is_empty() => String::new(),
             path => format!(" -C {}", shlex::try_quote(&path).unwrap_or_default()),
         }
+    }
+
+    /// The same, for runs that may be on a cluster.
+    pub fn flags(&self, server: Option<&url::Url>) -> String {
+        let server = server.map(|url| format!(" --server {url}")).unwrap_or_default();
+        format!("{}{server}", self.flag())
     }
 
     pub fn state_folder(&self) -> PathBuf {

@@ -10,12 +10,14 @@ use evolve_domain::patch;
 use evolve_domain::run::Status;
 use evolve_domain::verdict::Verdict;
 use evolve_files::{failed, write_file, write_harness};
+use evolve_views::{Report, html, markdown};
 
 /// Holds the fingerprint of each harness that was written here, and so may be replaced.
 const MARKER: &str = ".harness-evolve-output";
 const FOLDERS: [&str; 2] = ["harness", "best"];
 const RESULT: &str = "result.json";
-const FILES: [&str; 3] = ["best.diff", "report.md", RESULT];
+pub const REPORT: &str = "report.html";
+const FILES: [&str; 4] = ["best.diff", REPORT, "report.md", RESULT];
 
 pub fn is_output_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
@@ -80,6 +82,7 @@ impl OutputFolder {
     pub fn write(
         &self,
         status: &Status,
+        report: &Report,
         original: &Harness,
         best: &Harness,
     ) -> Result<(), Problem> {
@@ -101,7 +104,8 @@ impl OutputFolder {
         }
         let texts = [
             patch::diff(original, best),
-            super::markdown::report(status, original, best),
+            html::report(report),
+            markdown::report(report),
             format!("{:#}\n", super::json(status)),
         ];
         FILES

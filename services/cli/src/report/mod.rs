@@ -1,16 +1,13 @@
 //! What a run leaves for its user: a summary, a JSON object and an output folder.
 
 mod folder;
-mod markdown;
-mod measurement;
-mod saving;
-pub mod wording;
 
 use evolve_domain::goal::Measurement;
 use evolve_domain::run::{State, Status};
+pub use evolve_views::wording;
 use serde_json::{Value, json};
 
-pub use self::folder::{OutputFolder, is_output_folder, mark_as_output};
+pub use self::folder::{OutputFolder, REPORT, is_output_folder, mark_as_output};
 
 /// The object that `--json` prints. Only a finished run has a `verdict`.
 pub fn json(status: &Status) -> Value {

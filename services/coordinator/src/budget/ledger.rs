@@ -43,7 +43,8 @@ pub struct Ledger {
     in_flight: Usd,
     pub pace: Pace,
     earlier_time: Duration,
-    since: Instant,
+    /// `None` while the clock is stopped.
+    since: Option<Instant>,
 }
 
 impl Ledger {
@@ -61,7 +62,7 @@ impl Ledger {
             in_flight: Usd::ZERO,
             pace: Pace::default(),
             earlier_time: Duration::try_from_secs_f64(earlier.seconds).unwrap_or_default(),
-            since: Instant::now(),
+            since: Some(Instant::now()),
         }
     }
 
@@ -161,7 +162,12 @@ impl Ledger {
     }
 
     fn elapsed(&self) -> Duration {
-        self.earlier_time + self.since.elapsed()
+        self.earlier_time + self.since.map(|since| since.elapsed()).unwrap_or_default()
+    }
+
+    pub fn run_clock(&mut self, is_running: bool) {
+        self.earlier_time = self.elapsed();
+        self.since = is_running.then(Instant::now);
     }
 
     /// Whether so many more rollouts and proposals are likely to fit. The counts are exact; dollars

@@ -3,21 +3,20 @@
 use axum::body::HttpBody;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use axum::{Json, Router};
 use evolve_domain::Problem;
 use evolve_domain::id::Digest;
 
 /// Asks every request for the token. Without one, the caller must listen on loopback only.
 pub fn guarded(routes: Router, token: Option<&str>, largest_body: usize) -> Router {
-    // Digests are compared, so the time that it takes says nothing of the token.
-    let expected = token.map(|token| Digest::of_bytes(format!("Bearer {token}").as_bytes()));
     routes
         .layer(DefaultBodyLimit::max(largest_body))
         .layer(middleware::from_fn_with_state(largest_body, weigh))
-        .layer(middleware::from_fn_with_state(expected, admit))
+        .layer(middleware::from_fn_with_state(token.map(Key::of), admit))
 }
 
 /// A body that says it is too large is refused unread.
@@ -32,30 +31,87 @@ async fn weigh(State(largest): State<usize>, request: Request, next: Next) -> Re
     (StatusCode::PAYLOAD_TOO_LARGE, Json(problem)).into_response()
 }
 
-async fn admit(State(expected): State<Option<Digest>>, request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    let admitted = match expected {
-        Some(expected) => headers
-            .get(header::AUTHORIZATION)
-            .is_some_and(|given| Digest::of_bytes(given.as_bytes()) == expected),
-        // A web page can reach loopback too, but not without an origin or a host name of its own.
-        None => {
-            let host = headers
-                .get(header::HOST)
-                .and_then(|host| Authority::try_from(host.as_bytes()).ok());
-            let is_local = |host: &str| {
-                host == "localhost"
-                    || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok()
-            };
-            host.is_some_and(|host| is_local(host.host())) && !headers.contains_key(header::ORIGIN)
-        }
+/// Gives a browser that has shown the token a cookie to show in its place.
+pub(super) fn sign_in<S: Clone + Send + Sync + 'static>(token: Option<&str>) -> Router<S> {
+    let Some(cookie) = token.map(cookie) else { return Router::new() };
+    let set_cookie = async move |headers: HeaderMap| {
+        let is_secure = text(&headers, "origin").is_some_and(|it| it.starts_with("https:"));
+        let secure = if is_secure { "; Secure" } else { "" };
+        [(header::SET_COOKIE, format!("{cookie}; Path=/; HttpOnly; SameSite=Lax{secure}"))]
     };
-    if admitted {
-        return next.run(request).await;
+    Router::new().route("/sign-in", post(set_cookie))
+}
+
+/// Its name differs by token, since servers on one host share a browser's cookies.
+fn cookie(token: &str) -> String {
+    let [name, value] = ["name", "value"].map(|part| Digest::of(&("cookie", part, token)));
+    format!("evolve_{name:.4}={value}")
+}
+
+/// Digests are compared, so the time that it takes says nothing of the token.
+#[derive(Clone, Copy)]
+struct Key {
+    bearer: Digest,
+    cookie: Digest,
+}
+
+impl Key {
+    fn of(token: &str) -> Self {
+        Self { bearer: digest(&format!("Bearer {token}")), cookie: digest(&cookie(token)) }
     }
-    let problem = Problem::new(
-        "the server refused the request",
-        "set HARNESS_EVOLVE_TOKEN to the same token here and for the server",
-    );
-    (StatusCode::UNAUTHORIZED, Json(problem)).into_response()
+
+    fn is_in(self, headers: &HeaderMap) -> bool {
+        let mut cookies = headers
+            .get_all(header::COOKIE)
+            .into_iter()
+            .flat_map(|line| line.as_bytes().split(|&byte| byte == b';').map(<[u8]>::trim_ascii));
+        let bearer = headers.get(header::AUTHORIZATION);
+        bearer.is_some_and(|given| Digest::of_bytes(given.as_bytes()) == self.bearer)
+            || cookies.any(|cookie| Digest::of_bytes(cookie) == self.cookie)
+    }
+}
+
+fn digest(text: &str) -> Digest {
+    Digest::of_bytes(text.as_bytes())
+}
+
+async fn admit(State(key): State<Option<Key>>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    if key.is_some_and(|key| !key.is_in(headers)) {
+        let problem = Problem::new(
+            "the server refused the request",
+            "set HARNESS_EVOLVE_TOKEN to the same token here and for the server",
+        );
+        let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+        return (StatusCode::UNAUTHORIZED, challenge, Json(problem)).into_response();
+    }
+    // Any web page can reach loopback, but not without an origin or a host name of its own.
+    if is_from_another_origin(headers) || key.is_none() && !names_an_address(headers) {
+        let problem = Problem::new(
+            "the server refused a request from another site",
+            "use the address that it listens on, or set HARNESS_EVOLVE_TOKEN to give it a name",
+        );
+        return (StatusCode::FORBIDDEN, Json(problem)).into_response();
+    }
+    next.run(request).await
+}
+
+fn is_from_another_origin(headers: &HeaderMap) -> bool {
+    let host = text(headers, "origin").and_then(|origin| Some(origin.split_once("://")?.1));
+    // A proxy may rewrite the host, and then the browser's own word must do.
+    headers.contains_key(header::ORIGIN)
+        && text(headers, "sec-fetch-site") != Some("same-origin")
+        && host.is_none_or(|host| Some(host) != text(headers, "host"))
+}
+
+fn names_an_address(headers: &HeaderMap) -> bool {
+    let authority = text(headers, "host").and_then(|host| host.parse::<Authority>().ok());
+    authority.is_some_and(|authority| {
+        let host = authority.host().trim_matches(['[', ']']);
+        host == "localhost" || host.parse::<std::net::IpAddr>().is_ok()
+    })
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }

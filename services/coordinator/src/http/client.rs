@@ -5,14 +5,17 @@ use backon::{ConstantBuilder, Retryable};
 use evolve_domain::Problem;
 use evolve_domain::cluster::Roster;
 use evolve_domain::harness::Harness;
-use evolve_domain::id::{HarnessId, RolloutKey, RunId};
+use evolve_domain::id::{Digest, HarnessId, RolloutKey, RunId};
+use evolve_domain::review::Answer;
 use evolve_domain::rollout::RolloutRecord;
 use evolve_domain::run::{Openings, Resumption, Status, Submission, Wish};
+use evolve_views::{Page, Report, Review};
 use reqwest::{Method, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Control;
+use crate::coordinator::LISTED_RUNS;
 
 /// How long a coordinator that has answered before is waited for.
 const PATIENCE_SECONDS: usize = 3_600;
@@ -106,7 +109,7 @@ impl Control for Client {
     }
 
     async fn idle_runs(&self, before: u64) -> Result<Vec<Status>, Problem> {
-        self.get(&format!("runs?idle_before={before}")).await
+        self.get(&format!("idle-runs?before={before}")).await
     }
 
     async fn roster(&self) -> Result<Roster, Problem> {
@@ -118,7 +121,7 @@ impl Control for Client {
     }
 
     async fn runs(&self) -> Result<Vec<Status>, Problem> {
-        self.get("runs").await
+        Ok(self.get::<Page<_, String>>(&format!("runs?limit={LISTED_RUNS}")).await?.items)
     }
 
     async fn openings(&self, run: &RunId) -> Result<Openings, Problem> {
@@ -130,8 +133,20 @@ impl Control for Client {
         run: &RunId,
         after: Option<RolloutKey>,
     ) -> Result<Vec<RolloutRecord>, Problem> {
-        let query = after.map(|after| format!("?after={after}")).unwrap_or_default();
-        self.get(&format!("runs/{run}/rollouts{query}")).await
+        let query = after.map(|after| format!("?cursor={after}")).unwrap_or_default();
+        Ok(self.get::<Page<_, RolloutKey>>(&format!("runs/{run}/rollouts{query}")).await?.items)
+    }
+
+    async fn report(&self, run: &RunId) -> Result<Report, Problem> {
+        self.get(&format!("runs/{run}/report")).await
+    }
+
+    async fn review(&self, run: &RunId) -> Result<Option<Review>, Problem> {
+        self.get(&format!("runs/{run}/review")).await
+    }
+
+    async fn answer(&self, run: &RunId, patch: Digest, answer: Answer) -> Result<(), Problem> {
+        self.send(Method::POST, &format!("runs/{run}/reviews/{patch}"), Some(&answer)).await
     }
 
     async fn harness(&self, id: HarnessId) -> Result<Harness, Problem> {

@@ -71,12 +71,18 @@ async fn run_epoch(
             }
             continue;
         }
-        let candidate = match run.propose(current, &diagnosed, OnRejection::Revise).await? {
+        let attempt = || async {
+            let proposed = run.propose(current, &diagnosed, OnRejection::Revise).await?;
+            let Proposed::Candidate(candidate) = &proposed else { return Ok((false, proposed)) };
+            Ok((run.gate(candidate, &this_and_recent, epoch).await?, proposed))
+        };
+        let (is_accepted, proposed) = run.with_revisions(attempt).await?;
+        let candidate = match proposed {
             Proposed::Candidate(candidate) => candidate,
             Proposed::Nothing => continue,
             Proposed::Exhausted => return Ok(Some(current)),
         };
-        if run.gate(&candidate, &this_and_recent, epoch).await? {
+        if is_accepted {
             pool.push(candidate.harness);
             run.nominate(candidate.harness);
             rejections = 0;

@@ -30,11 +30,14 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
         let run = &run.at(&format!("attempt {attempts}"));
         run.require(sample.len(), 1).await?;
         let dearest = run.dearest(run.best(), surveyed, misses).await?;
-        let is_kept = match run.propose(run.best(), &dearest.evidence, OnRejection::Revise).await? {
-            Proposed::Candidate(patch) => run.gate_saving(patch, &dearest.tasks, sample).await?,
-            Proposed::Nothing => false,
-            Proposed::Exhausted => return Ok(Stop::Exhausted),
+        let attempt = || async {
+            match run.propose(run.best(), &dearest.evidence, OnRejection::Revise).await? {
+                Proposed::Candidate(patch) => run.gate_saving(patch, &dearest.tasks, sample).await,
+                Proposed::Nothing => Ok(false),
+                Proposed::Exhausted => Err(Stop::Exhausted),
+            }
         };
+        let is_kept = run.with_revisions(attempt).await?;
         misses = if is_kept { 0 } else { misses + 1 };
     }
     Ok(Stop::NoProgress)

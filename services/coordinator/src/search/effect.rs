@@ -1,8 +1,10 @@
 //! All that a policy can ask of the world, and how each is answered.
 
+use evolve_domain::grounds::Grounds;
 use evolve_domain::harness::Blob;
 use evolve_domain::id::{HarnessId, RolloutKey};
-use evolve_domain::message::{Interruption, Proposal, Role};
+use evolve_domain::message::{self, Interruption, OptimizerWork, Proposal, Role};
+use evolve_domain::review::Question;
 use evolve_domain::rollout::{Outcome, Rollout};
 use evolve_domain::run::Findings;
 use serde::{Deserialize, Serialize};
@@ -37,6 +39,8 @@ pub enum Effect {
     },
     /// Pauses the run over an agent that never answers. There is no reply.
     VoidMute(Vec<Outcome>),
+    /// A person's word on a patch.
+    Review(Question),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,7 +74,12 @@ impl Effect {
         session: &Session,
         inheritance: &Findings,
     ) -> Result<Value, Interruption> {
+        let _turn = match self {
+            Self::Review(_) => None,
+            _ => Some(session.turn_to_work().await),
+        };
         match self {
+            Self::Review(question) => Ok(json!(session.ask_reviewer(&question).await?)),
             Self::Inheritance => Ok(json!(inheritance)),
             Self::Afford { rollouts, proposals } => {
                 let ledger = session.cashier.ledger();
@@ -101,8 +110,13 @@ async fn propose(session: &Session, work: Blob) -> Result<Proposal, Interruption
         }
         ledger.proposals.promise(&[key]);
     }
-    let proposal = session.job(Role::Optimizer, work.0, None).await;
+    let proposal = session.job(Role::Optimizer, work.0.clone(), None).await;
     let made = matches!(proposal, Ok(Proposal::Candidate(_) | Proposal::Unusable(_)));
     session.cashier.ledger().proposals.close(key, made);
-    proposal
+    let proposal = proposal?;
+    if let Ok(OptimizerWork::Propose(job)) = message::decode(&work.0) {
+        let grounds = Grounds::new(&job, &proposal, evolve_telemetry::trace_id());
+        session.store.put_grounds(&session.lease, key, &grounds).await?;
+    }
+    Ok(proposal)
 }

@@ -58,7 +58,7 @@ impl Run {
                 .findings
                 .attempts
                 .iter()
-                .filter(|attempt| attempt.decision.gate == Gate::Performance);
+                .filter(|attempt| attempt.decision.gate != Gate::Quality);
             notes.signs.latest.filter(|_| !notes.signs.any_score && run.count() >= HOPELESS_PATCHES)
         };
         let Some(rollout) = hopeless else { return Ok(()) };

@@ -9,6 +9,7 @@ mod effect;
 pub(crate) mod futility;
 mod guards;
 mod machine;
+mod review;
 mod run;
 mod savings;
 mod sightings;

@@ -1,12 +1,15 @@
 //! A run as its policy sees it. There is no way from here to a test task.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use evolve_domain::candidate::Attempt;
+use evolve_domain::course::Waypoint;
 use evolve_domain::harness::Blob;
 use evolve_domain::id::{HarnessId, TaskId};
 use evolve_domain::message::Work;
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
-use evolve_domain::run::{Findings, Stop};
+use evolve_domain::run::{Findings, Spent, Stop};
 use evolve_domain::score::{Fraction, mean};
 use evolve_domain::settings::{SearchSettings, Settings};
 use evolve_domain::task::Split;
@@ -55,8 +58,10 @@ pub(super) struct Notes {
     pub findings: Findings,
     pub proposals: u64,
     pub signs: Signs,
+    /// The patch that a reviewer has sent back, by the place where it was proposed.
+    pub sent_back: HashMap<String, Attempt>,
     stage: String,
-    score: Option<String>,
+    score: Option<f64>,
     costs: Costs,
     expected_gain: f64,
 }
@@ -155,8 +160,9 @@ impl Run {
         !self.settings.agent_is_deterministic()
     }
 
+    /// The latest estimate of the best harness's score on train.
     pub fn show_score(&self, score: f64) {
-        self.notes().score = Some(format!("train score {:.0}%", 100.0 * score));
+        self.notes().score = Some(score);
     }
 
     /// A large gain shows in a small final test, which leaves the search more.
@@ -193,7 +199,9 @@ impl Run {
     ) -> Result<Results, Stop> {
         let ids: Vec<_> = tasks.iter().map(|task| task.id).collect();
         let outcomes = self.search_rollouts(&[harness], &ids, repeat).await?;
-        self.show_score(mean_score(&outcomes));
+        if harness == self.best() {
+            self.show_score(mean_score(&outcomes));
+        }
         Ok(Results { outcomes: tasks.iter().copied().zip(outcomes).collect() })
     }
 
@@ -263,8 +271,14 @@ impl Run {
         session.begin_stage(&notes.stage);
         session.cashier.ledger().costs.clone_from(&notes.costs);
         session.cashier.ledger().expected_gain = notes.expected_gain;
+        let Spent { rollouts, usd, .. } = session.cashier.ledger().spent();
+        let patches = notes.findings.attempts.len();
         session.update(|status| {
-            status.progress.score.clone_from(&notes.score);
+            status.progress.score =
+                notes.score.map(|score| format!("train score {:.0}%", 100.0 * score));
+            if let Some(score) = notes.score {
+                status.course.pass(Waypoint { patches, score, rollouts, usd });
+            }
             if status.findings != notes.findings {
                 status.findings.clone_from(&notes.findings);
             }

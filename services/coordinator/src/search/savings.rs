@@ -110,6 +110,7 @@ impl Run {
         {
             decision = Decision::reject(Gate::Performance, fall);
         }
+        let decision = self.review(&candidate, decision).await?;
         if decision.accepted {
             self.nominate(candidate.harness);
             let saved = &mut self.notes().findings.saving;

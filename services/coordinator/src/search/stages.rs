@@ -110,7 +110,7 @@ impl Run {
         on_rejection: OnRejection,
     ) -> Result<Proposed, Stop> {
         let Diagnosed { clusters, passes } = batch;
-        let mut revise: Option<Attempt> = None;
+        let mut revise = self.take_sent_back();
         let moves_on = on_rejection == OnRejection::MoveOn;
         for _ in 0..=if moves_on { 0 } else { self.settings().revisions } {
             self.begin(if revise.is_some() { "revising" } else { "proposing" });
@@ -222,6 +222,7 @@ impl Run {
                     {
                         decision = Decision::reject(Gate::Performance, fall);
                     }
+                    let decision = self.review(candidate, decision).await?;
                     let accepted = self.record(candidate.clone(), decision).decision.accepted;
                     return self.watch_patches().await.map(|()| accepted);
                 }

@@ -6,6 +6,7 @@ mod faults;
 mod heirs;
 mod owed;
 mod ownership;
+mod reviewer;
 mod rollouts;
 mod workflow;
 
@@ -26,6 +27,7 @@ use tracing::Span;
 
 use self::dispatch::Dispatch;
 use self::heirs::Heirs;
+use self::reviewer::Reviewer;
 use crate::budget::{Cashier, Ledger, Slots};
 
 /// What all of a coordinator's sessions share.
@@ -47,6 +49,7 @@ pub struct Session {
     bus: Arc<dyn Bus>,
     dispatch: Dispatch,
     heirs: Heirs,
+    reviewer: Reviewer,
     /// The blobs that make up each harness that workers have lately asked for.
     blobs_of: Cache<HarnessId, Arc<HashSet<BlobId>>>,
     status: Mutex<Status>,
@@ -98,6 +101,7 @@ impl Session {
             ),
             dispatch: Dispatch::new(&settings),
             heirs: Heirs::new(is_takeover),
+            reviewer: Reviewer::default(),
             blobs_of: Cache::new(32),
             status: Mutex::new(Status { progress: Progress::default(), ..status }),
             lease_renewed: Mutex::new(Instant::now()),
@@ -126,6 +130,7 @@ impl Session {
         let mut status = self.status.lock().unwrap().clone();
         if status.state == State::Running {
             status.progress.waiting = self.waiting();
+            status.progress.queues = self.dispatch.debts.queues();
             let ledger = self.cashier.ledger();
             status.spent = ledger.spent();
             status.progress.seconds_left = match ledger.test_to_come {
@@ -148,6 +153,9 @@ impl Session {
         }
         if !self.bus.is_connected() {
             return Some("NATS does not answer".to_owned());
+        }
+        if self.reviewer.is_asked() {
+            return Some("a patch needs a person's review".to_owned());
         }
         let role = self.dispatch.debts.unmanned()?.as_str();
         Some(format!("no {role} is taking jobs; start one with `harness-evolve serve {role}`"))

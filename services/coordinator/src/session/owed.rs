@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
+use evolve_domain::cluster::Queue;
 use evolve_domain::id::{BlobId, HarnessId, JobKey};
 use evolve_domain::message::{Interruption, Role, Token};
 use evolve_telemetry::metrics::Counted;
@@ -85,6 +86,16 @@ impl Debts {
         if let Some(owed) = self.0.lock().unwrap().remove(&key) {
             owed.settled.cancel();
         }
+    }
+
+    pub fn queues(&self) -> Vec<Queue> {
+        let owed = self.0.lock().unwrap();
+        let queue = |role| {
+            let jobs = owed.values().filter(|job| job.role == role);
+            let in_hand = jobs.clone().filter(|job| job.holder.is_some()).count();
+            Queue { role, waiting: jobs.count() - in_hand, in_hand }
+        };
+        Role::ALL.map(queue).into_iter().filter(|it| it.waiting + it.in_hand > 0).collect()
     }
 
     /// A role whose jobs nobody is taking.

@@ -19,6 +19,7 @@ use crate::evidence::Evidence;
 
 /// How many of the latest attempts a proposer can read.
 const REMEMBERED_ATTEMPTS: usize = 30;
+const REMEMBERED_COMMENTS: usize = 10;
 
 pub struct Brief<'a> {
     pub job: &'a Propose,
@@ -156,9 +157,12 @@ impl<'a> Brief<'a> {
             .filter(|(path, _)| !is_script(path.as_str()) && !self.settings.is_memory(path));
         let placeholders: Vec<_> =
             prompts.filter_map(|(_, file)| file.text()).flat_map(placeholders).take(20).collect();
+        let attempts = self.job.history.iter().chain(&self.job.revise).rev();
+        let comments = attempts.filter_map(|attempt| attempt.decision.comment.as_ref());
         let context = json!({
             "saves": self.settings.gauge(),
             "by_batches": limits.policy == "paper",
+            "comments": comments.take(REMEMBERED_COMMENTS).collect::<Vec<_>>(),
             "examples": limits.examples,
             "placeholders": placeholders,
             "has_memory": self.settings.agent_is_built_in(),
@@ -198,6 +202,7 @@ impl Past<'_> {
             (true, _) => "Accepted",
             (false, Gate::Quality) => "Rejected, unrun",
             (false, Gate::Performance) => "Run and rejected",
+            (false, Gate::Review) => "Passed the gates, and not kept",
         };
         let record = format!(
             "Summary: {}\n{fate}: {}\n\n{}",

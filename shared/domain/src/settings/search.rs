@@ -47,6 +47,10 @@ pub struct SearchSettings {
     pub max_growth_bytes: usize,
     /// `false` keeps all task text out of the harness.
     pub examples: bool,
+    /// `true` has the run wait for a person to accept each patch that passes the gates.
+    // Left out when off, so that a run from before this key keeps its digests.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub review: bool,
 }
 
 impl Default for SearchSettings {
@@ -68,6 +72,7 @@ impl Default for SearchSettings {
             max_new_examples: 5,
             max_growth_bytes: 8_000,
             examples: true,
+            review: false,
         }
     }
 }

@@ -7,6 +7,7 @@ mod sign_flip;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// With fewer units, not even a clean sweep reaches p ≤ 0.05.
@@ -29,7 +30,7 @@ const TOKEN_GAIN: f64 = 0.001;
 /// Scores closer than this differ only by floating-point rounding.
 const TIE: f64 = 1e-9;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Improved,
@@ -45,7 +46,7 @@ pub struct UnitScores {
     pub evolved: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Conclusion {
     pub verdict: Verdict,
     pub units: usize,
@@ -70,7 +71,7 @@ pub struct Conclusion {
     pub saving: Option<saving::Saving>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct MetricChange {
     pub baseline: f64,
     pub evolved: f64,

@@ -1,6 +1,7 @@
 //! The verdict when the aim is cost or time: cheaper, and as good. Both must be shown, so each can
 //! be tested at the full level.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::bootstrap::{self, chance_mean_at_most};
@@ -16,7 +17,7 @@ pub const WORTHWHILE_SAVING: f64 = 0.02;
 const TOKEN_SAVING: f64 = 0.001;
 const BISECTIONS: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Saving {
     pub measured_in: Gauge,
     /// The mean expense of a task.

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use evolve_bus::{Bus, Nats, NatsSettings};
+use evolve_coordinator::http::{Home, Site};
 use evolve_coordinator::policy::Policies;
 use evolve_coordinator::{Coordinator, Ownership, http};
 use evolve_domain::Problem;
@@ -53,9 +54,11 @@ pub struct Args {
     /// The Postgres database. An executor needs none
     #[arg(long, value_name = "URL", env = "DATABASE_URL", hide_env_values = true)]
     database: Option<String>,
-    /// Where the coordinator listens. Beyond loopback it needs a token in HARNESS_EVOLVE_TOKEN
+    /// Where the coordinator serves its API and dashboard. Beyond loopback it needs a token in HARNESS_EVOLVE_TOKEN
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7400")]
     listen: SocketAddr,
+    #[command(flatten)]
+    traces: args::Traces,
     /// Serve /healthz, /readyz and /metrics here, with no token
     #[arg(long, value_name = "ADDRESS", env = "HARNESS_EVOLVE_HEALTH")]
     health: Option<SocketAddr>,
@@ -183,10 +186,9 @@ async fn start(args: &Args, health: &Health) -> Result<(Option<Serving>, Workers
             Ownership::Shared,
         ));
         let duties = Arc::clone(&coordinator).serve_cluster().await.map_err(bus_problem)?;
-        tokio::spawn(
-            axum::serve(listener, http::router(Arc::clone(&coordinator), token.as_deref()))
-                .into_future(),
-        );
+        let jaeger = args.traces.jaeger(&args.logging().0);
+        let site = Site { coordinator: Arc::clone(&coordinator), home: Home::Cluster, jaeger };
+        tokio::spawn(axum::serve(listener, http::router(site, token.as_deref())).into_future());
         tracing::info!("listening on http://{address}");
         serving = Some((coordinator, tokio::spawn(duties)));
     }

@@ -39,13 +39,14 @@ pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop>
     }
     let survey = board.state().survey();
     let shown = shown(&survey, cause, turn);
-    let is_kept = match get_patch(run, board, cause, &shown, turn).await? {
-        Some(candidate) => {
-            let is_moot = || !survey.is_wide(cause) && is_overtaken(board, cause, earlier_patches);
-            land(run, board, cause, &shown, candidate, is_moot).await?
+    let is_moot = || !survey.is_wide(cause) && is_overtaken(board, cause, earlier_patches);
+    let try_a_patch = || async {
+        match get_patch(run, board, cause, &shown, turn).await? {
+            Some(candidate) => land(run, board, cause, &shown, candidate, is_moot).await,
+            None => Ok(false),
         }
-        None => false,
     };
+    let is_kept = run.with_revisions(try_a_patch).await?;
     let fruitless = &mut board.state().fruitless_tries;
     *fruitless = if is_kept { 0.0 } else { *fruitless + 1.0 };
     Ok(())
@@ -61,7 +62,7 @@ async fn land(
     is_moot: impl Fn() -> bool,
 ) -> Result<bool, Stop> {
     // Others may be accepted at any await, so it is merged until it stands on the best.
-    let mut tried: Option<Tried> = None;
+    let mut tried: Option<(Tried, Decision)> = None;
     loop {
         if is_moot() {
             break;
@@ -78,16 +79,15 @@ async fn land(
                 continue;
             }
         }
-        if let Some(passed) = tried {
-            return accept(run, board, cause, candidate, passed).await.map(|()| true);
+        if let Some((passed, decision)) = tried {
+            return accept(run, board, cause, candidate, passed, decision).await.map(|()| true);
         }
         let Some(plan) = Plan::of(board, cause, shown) else { break };
-        match plan.try_out(run, board, &candidate).await? {
-            passed if passed.finding.accepted => tried = Some(passed),
-            failed => {
-                let rejection = Decision::reject(Gate::Performance, failed.account);
-                return run.settle(candidate, rejection).await.map(|()| false);
-            }
+        let result = plan.try_out(run, board, &candidate).await?;
+        let decide = if result.finding.accepted { Decision::accept } else { Decision::reject };
+        match run.review(&candidate, decide(Gate::Performance, result.account.clone())).await? {
+            decision if decision.accepted => tried = Some((result, decision)),
+            rejection => return run.settle(candidate, rejection).await.map(|()| false),
         }
     }
     board.state().shelf.push((cause, candidate));
@@ -175,8 +175,9 @@ async fn accept(
     cause: Cause,
     candidate: Candidate,
     passed: Tried,
+    decision: Decision,
 ) -> Result<(), Stop> {
-    let Tried { finding, entries, account } = passed;
+    let Tried { finding, entries, .. } = passed;
     {
         let mut state = board.state();
         state.probes.clear();
@@ -201,5 +202,5 @@ async fn accept(
             ledger.enter(task, Entry { stack: entry.stack.with(number, true), ..entry });
         }
     }
-    run.settle(candidate, Decision::accept(Gate::Performance, account)).await
+    run.settle(candidate, decision).await
 }

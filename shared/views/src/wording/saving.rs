@@ -7,12 +7,10 @@ use evolve_domain::verdict::Verdict;
 use evolve_domain::verdict::saving::Saving;
 use indicatif::HumanCount;
 
-use super::wording;
-
 /// The saving, the score beside it, and what keeps them from `improved`. `which` names the tasks.
 pub fn test_lines(test: &TestResult, saving: &Saving, which: &str) -> Vec<String> {
     let (result, gauge) = (&test.conclusion, saving.measured_in);
-    let level = wording::level(result);
+    let level = super::level(result);
     let [least, most] = saving.interval.map(percent);
     // The margin is too narrow for whole points.
     let [gain, low, high] =
@@ -20,7 +18,7 @@ pub fn test_lines(test: &TestResult, saving: &Saving, which: &str) -> Vec<String
     let mut lines = vec![
         format!(
             "{}: {} → {} a task on {} {which} tasks ({} saved, {level}% interval {least} to {most})",
-            wording::headline(result),
+            super::headline(result),
             gauge.amount(saving.baseline),
             gauge.amount(saving.evolved),
             HumanCount(test.tasks as u64),
@@ -74,5 +72,5 @@ pub fn forecast_lines(forecast: &SavingForecast) -> Vec<String> {
 
 /// Near zero the sign is the news, so it keeps a decimal.
 pub fn percent(share: f64) -> String {
-    format!("{}%", wording::points(share).trim_start_matches('+'))
+    format!("{}%", super::points(share).trim_start_matches('+'))
 }

@@ -1,5 +1,9 @@
 //! A run's figures in words.
 
+mod explanation;
+mod measurement;
+mod saving;
+
 use std::time::{Duration, SystemTime};
 
 use evolve_domain::goal::Goal;
@@ -7,7 +11,7 @@ use evolve_domain::run::{State, Status, Stop, TestResult};
 use evolve_domain::verdict::{Conclusion, Verdict};
 use indicatif::HumanCount;
 
-use super::saving;
+pub use self::explanation::explanation;
 
 /// The verdict, and then what qualifies it, a line each.
 pub fn summary(status: &Status) -> Vec<String> {
@@ -15,7 +19,7 @@ pub fn summary(status: &Status) -> Vec<String> {
         State::Running => vec![format!("Running: {}", status.progress.stage)],
         State::Paused { cause } => vec![format!("Paused: {}", cause.message)],
         State::Cancelled => vec!["Cancelled".to_owned()],
-        State::Measured { result } => super::measurement::lines(result, status),
+        State::Measured { result } => measurement::lines(result, status),
         State::Finished { .. } if status.verdict() == Some(Verdict::Unproven) => {
             vec![unproven(status)]
         }
@@ -65,7 +69,7 @@ fn unproven(status: &Status) -> String {
 }
 
 /// `which` names the tasks.
-pub(super) fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
+fn test_lines(test: &TestResult, which: &str) -> Vec<String> {
     let result = &test.conclusion;
     let mut lines = match &result.saving {
         Some(saved) => saving::test_lines(test, saved, which),
@@ -106,12 +110,12 @@ fn gain_line(test: &TestResult, which: &str) -> String {
     )
 }
 
-pub(super) fn headline(result: &Conclusion) -> &'static str {
+fn headline(result: &Conclusion) -> &'static str {
     if result.is_worse { "Not improved, but worse" } else { verdict(result.verdict) }
 }
 
 /// The intervals' level, in percent.
-pub(super) fn level(result: &Conclusion) -> f64 {
+fn level(result: &Conclusion) -> f64 {
     (1e4 * result.confidence).floor() / 100.0
 }
 

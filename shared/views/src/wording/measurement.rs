@@ -5,8 +5,7 @@ use evolve_domain::money::Usd;
 use evolve_domain::run::Status;
 use indicatif::HumanCount;
 
-use super::saving;
-use super::wording::{duration, figure, test_lines};
+use super::{duration, figure, saving, test_lines};
 
 pub fn lines(result: &Measurement, status: &Status) -> Vec<String> {
     match result {
