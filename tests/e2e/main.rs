@@ -2,6 +2,7 @@
 //! `tests/run` starts the Postgres that they need.
 
 mod aims;
+mod api;
 mod apply;
 mod bad_input;
 mod budget;
@@ -12,6 +13,7 @@ mod bus;
 mod cluster;
 mod command_agents;
 mod crashes;
+mod dashboard;
 mod evolving;
 mod examples;
 mod faults;
@@ -24,6 +26,8 @@ mod presets;
 mod proposals;
 mod providers;
 mod replay;
+mod report;
+mod review;
 mod rich_scoring;
 mod runners;
 mod scheduling;

@@ -1,8 +1,10 @@
+pub mod browser;
 pub mod model;
 pub mod project;
 pub mod provider;
 pub mod python;
 pub mod servers;
+pub mod site;
 pub mod world;
 
 use std::time::{Duration, Instant};

@@ -21,6 +21,13 @@ echo "Rule for $topic." >> harness/AGENTS.md
 echo "Cover $topic"
 "#;
 
+/// The same, but it says "please" once a reviewer has asked for that.
+pub const HEEDING_FIXER: &str = r#"
+topic=$(cat evidence/* | grep -ao 'stumbled on [a-z][a-z]*' | sort | head -n 1 | cut -d ' ' -f 3)
+echo "Rule for $topic$(grep -q '^- .*please' README.md && echo ', please')." >> harness/AGENTS.md
+echo "Cover $topic$([ -e history/revise.md ] && echo ' again')"
+"#;
+
 /// Sends AGENTS.md and the task to its provider, and prints the reply.
 pub const AGENT: &str = r#"
 task=$(tr '\n"' '  '); rules=$(tr '\n' ' ' < AGENTS.md)
