@@ -37,6 +37,7 @@ fn lists_come_in_pages(project: &Project, site: &Site, server: &str) {
     assert_eq!(fixed.len(), 30);
     assert_eq!(fixed[29]["after"]["output"], fixed[29]["task"]["expected"]);
     assert_eq!(walk(site, &format!("{run}/clusters?"), "")[0]["state"], "patched");
+    assert_eq!(site.post(&format!("{run}/resume"), "[null]").0, 422);
     for (path, status) in [("/grid?limit=0", 400), ("/patches/9", 404), ("x/overview", 404)] {
         let (got, problem) = site.ask(&format!("{run}{path}"), &[]);
         assert!(got == status && problem.contains("\"hint\""), "{path}: {got} {problem}");

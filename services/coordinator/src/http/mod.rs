@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod client;
 mod events;
+mod object;
 mod openapi;
 mod pages;
 mod params;

@@ -17,13 +17,14 @@ use evolve_views::{Page, RunQueue};
 use super::Shared;
 use crate::Control;
 use crate::http::events::{Events, LastEventId};
+use crate::http::object::Object;
 use crate::http::params::{Before, OfHarness, OfReview, OfRun, RolloutPaging, RunPaging, RunPlace};
 use crate::http::replies::{Refusal, Reply};
 use crate::http::{Home, Site};
 
 pub async fn submit_run(
     State(site): Shared,
-    Json(submission): Json<Submission>,
+    Json(Object(submission)): Json<Object<Submission>>,
 ) -> Reply<Json<Status>> {
     let unsound = |problem| Refusal(StatusCode::UNPROCESSABLE_ENTITY, problem);
     wholly(async move { site.coordinator.submit(submission).await.map_err(unsound) }).await
@@ -32,7 +33,7 @@ pub async fn submit_run(
 pub async fn resume_run(
     State(site): Shared,
     Path(OfRun { run }): Path<OfRun>,
-    Json(resumption): Json<Resumption>,
+    Json(Object(resumption)): Json<Object<Resumption>>,
 ) -> Reply<Json<Status>> {
     site.coordinator.view(&run).await?;
     wholly(async move {
@@ -72,7 +73,7 @@ pub async fn delete_run(State(site): Shared, Path(OfRun { run }): Path<OfRun>) -
 pub async fn answer_review(
     State(site): Shared,
     Path(OfReview { run, id }): Path<OfReview>,
-    Json(answer): Json<Answer>,
+    Json(Object(answer)): Json<Object<Answer>>,
 ) -> Reply<Json<()>> {
     site.coordinator.services.store.answer(&run, id).await?;
     Ok(Json(site.coordinator.answer(&run, id, answer).await?))
