@@ -33,7 +33,7 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          open=$(gh pr list --json headRefName --jq 'any(.headRefName | startswith("evolve/"))')
+          open=$(gh pr list --limit 1000 --json headRefName --jq 'any(.headRefName | startswith("evolve/"))')
           echo "open=$open" >>"$GITHUB_OUTPUT"
 
       - name: Install harness-evolve
@@ -48,7 +48,7 @@ jobs:
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: |
-          harness-evolve run --json --out "$RUNNER_TEMP/result"
+          harness-evolve run --no-review --json --out "$RUNNER_TEMP/result"
           jq -r '"run=\(.run)", "verdict=\(.verdict)"' "$RUNNER_TEMP/result/result.json" >>"$GITHUB_OUTPUT"
           cat "$RUNNER_TEMP/result/report.md" >>"$GITHUB_STEP_SUMMARY"
 

@@ -136,7 +136,12 @@ fn a_projects_site_is_for_its_own_pages_and_starts_no_run() {
     let with = |path, header: &str| site.ask(path, &["-H", header]).0;
     for path in ["/", "/v1/runs"] {
         assert_eq!(with(path, &format!("Origin: {}", site.url)), 200);
-        for foreign in ["Origin: http://127.0.0.1:1", "Origin: null", "Host: other.test"] {
+        for foreign in [
+            "Origin: http://127.0.0.1:1",
+            "Origin: null",
+            "Host: other.test",
+            "Sec-Fetch-Site: cross-site",
+        ] {
             assert_eq!(with(path, foreign), 403, "{foreign}");
         }
     }
@@ -161,6 +166,8 @@ fn the_token_is_needed_and_its_cookie_serves_no_other_origin() {
     assert_eq!(site.ask("/v1/runs", &["-b", cookie]).0, 200);
     assert_eq!(site.ask("/v1/runs", &["-b", &format!("{cookie}0")]).0, 401);
     assert_eq!(site.ask("/v1/runs", &["-b", cookie, "-H", "Origin: http://127.0.0.1:1"]).0, 403);
+    let with_token = ["-H", "Authorization: Bearer secret", "-H", "Origin: app://chat"];
+    assert_eq!(site.ask("/v1/runs", &with_token).0, 200);
 }
 
 #[test]

@@ -19,8 +19,7 @@ fn each_answer_is_heeded(policy: &str) {
     let agent = world::agent();
     let project = world::project(&agent, world::HEEDING_FIXER);
     project.edit("evolve.toml", "'paper'", policy).set("budget", "proposals = 3");
-    // One attempt at a time, so that each is made after the answer before it.
-    project.set("search", "review = true").set("models.agent", "concurrency = 3");
+    project.set("search", "review = true");
     let mut process = project.start("run --json --out out");
     process.wait_for_line("A patch waits for review");
 

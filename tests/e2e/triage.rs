@@ -176,7 +176,7 @@ fn a_patch_whose_harm_shows_later_is_taken_out_and_replaced() {
     assert_cured(&result);
     assert!(!project.read("out/harness/AGENTS.md").contains("Hurry"));
     assert_eq!(result["patches"]["kept"], 3, "{result}");
-    assert!(project.read("out/report.md").contains("Take out patch 1"));
+    assert!(project.run("show").ok().contains("Take out patch 1"));
     let is_told = |request: &Request| request.messages()[1].contains("Too hasty");
     let requests = optimizer.requests();
     assert!(requests.iter().filter(|it| world::asked(it) == Asked::Patch).any(is_told));
@@ -200,4 +200,14 @@ fn a_proposer_that_only_repeats_itself_is_stopped() {
         (&result["stop"], &result["spent"]["proposals"]),
         (&json!("no_usable_patch"), &json!(11))
     );
+}
+
+#[test]
+fn the_report_lists_causes_that_the_budget_never_came_to() {
+    let agent = agent_with_a_treacherous_rule();
+    let project = world::project(&agent, FIXER);
+    by_default(&project).set("budget", "proposals = 1").evolve();
+    let report = project.read("out/report.md");
+    let unsolved = report.split("## Unsolved failures").nth(1).unwrap().split("##").next().unwrap();
+    assert_eq!(unsolved.matches("12 × ").count(), 2, "{report}");
 }

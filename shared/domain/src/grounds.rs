@@ -33,22 +33,23 @@ pub struct Cause {
 
 impl Grounds {
     pub fn new(job: &Propose, proposal: &Proposal, trace: Option<String>) -> Self {
+        let candidate = match proposal {
+            Proposal::Candidate(candidate) => Some(candidate.clone()),
+            _ => None,
+        };
+        Self { candidate, trace, ..Self::unused(job.number, job.history.len(), &job.clusters) }
+    }
+
+    /// Clusters that no patch came of.
+    pub fn unused(number: u64, patches: usize, clusters: &[Cluster]) -> Self {
         let cause = |cluster: &Cluster| Cause {
             cause: cluster.cause.clone(),
             hint: cluster.hint.clone(),
             size: cluster.members.len(),
             failures: cluster.members.iter().take(FAILURES_A_CAUSE).map(|it| it.failure).collect(),
         };
-        Self {
-            number: job.number,
-            patches: job.history.len(),
-            causes: job.clusters.iter().take(MOST_CAUSES).map(cause).collect(),
-            candidate: match proposal {
-                Proposal::Candidate(candidate) => Some(candidate.clone()),
-                _ => None,
-            },
-            trace,
-        }
+        let causes = clusters.iter().take(MOST_CAUSES).map(cause).collect();
+        Self { number, patches, causes, candidate: None, trace: None }
     }
 
     /// Those that `candidate` was proposed on. A merge keeps its patch's gist, and names the

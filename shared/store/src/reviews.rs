@@ -16,6 +16,11 @@ impl Store {
         self.writer.write_as(lease, vec![withdraw, insert.json(question)]).await
     }
 
+    pub async fn withdraw_question(&self, lease: &Lease) -> Result<()> {
+        let withdraw = sql("DELETE FROM reviews WHERE run = $1 AND answer IS NULL");
+        self.writer.write_as(lease, vec![withdraw.text(&lease.run)]).await
+    }
+
     pub async fn open_question(&self, run: &RunId) -> Result<Option<Question>> {
         self.value(sql("SELECT question FROM reviews WHERE run = $1 AND answer IS NULL").text(run))
             .await

@@ -12,6 +12,7 @@ mod report;
 mod run;
 mod tasks;
 mod transcript;
+mod unseen;
 pub mod wording;
 
 pub use self::case::{Case, Side, TaskBrief};
@@ -25,3 +26,4 @@ pub use self::report::Report;
 pub use self::run::{Overview, Phase, RunQueue, RunSummary};
 pub use self::tasks::{Cell, Change, Column, Comparison, Grid, Row, Shifts};
 pub use self::transcript::{Inspection, Sibling, Transcript, whole_text};
+pub use self::unseen::reveal;

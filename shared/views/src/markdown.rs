@@ -4,7 +4,7 @@
 use evolve_domain::text::{fenced, shorten};
 
 use crate::diff::FileDiff;
-use crate::{Case, Change, Cluster, ClusterState, Comparison, PatchDetail, Report, Side};
+use crate::{Case, Change, Cluster, ClusterState, Comparison, PatchDetail, Report, Side, reveal};
 
 /// GitHub takes 65,536 characters.
 const LONGEST: usize = 60_000;
@@ -13,8 +13,8 @@ const BROKEN_TASKS_SHOWN: usize = 5;
 const LONGEST_FIELD: usize = 300;
 
 pub fn report(report: &Report) -> String {
-    let mut drafts = ROOM_FOR_A_BLOCK.into_iter().map(|room| draft(report, room));
-    drafts.find(|draft| draft.len() <= LONGEST).unwrap_or_else(|| draft(report, 0))
+    let mut drafts = ROOM_FOR_A_BLOCK.into_iter().map(|room| reveal(&draft(report, room)));
+    drafts.find(|draft| draft.len() <= LONGEST).unwrap_or_else(|| reveal(&draft(report, 0)))
 }
 
 fn draft(report: &Report, room: usize) -> String {
@@ -35,6 +35,10 @@ fn draft(report: &Report, room: usize) -> String {
         Vec::from_iter((!items.is_empty()).then(|| fenced(&shorten(&items.join("\n"), room))))
     };
     let files = &report.diff.files;
+    let diffs = files.iter().flat_map(|file| diff(file, room / files.len()));
+    let more = Some(report.diff.files_left_out).filter(|&more| more > 0);
+    let more =
+        more.map(|more| format!("{more} more of the changed files are in `best.diff` alone."));
     let unsolved = report.clusters.iter().filter(|it| it.state != ClusterState::Patched);
     let accounts = summary.spent.accounts.iter().map(|(name, spend)| {
         format!(
@@ -44,7 +48,7 @@ fn draft(report: &Report, room: usize) -> String {
     });
     let broken = report.comparisons.iter().find(|it| it.change == Change::Broken);
     let sections = [
-        ("The change", files.iter().flat_map(|file| diff(file, room / files.len())).collect()),
+        ("The change", diffs.chain(more).collect()),
         ("Kept patches", listed(report.kept.iter().map(patch).collect())),
         ("Tasks fixed and broken", broken.map_or_else(Vec::new, |it| comparison(it, listed))),
         ("Unsolved failures", listed(unsolved.map(cluster).collect())),

@@ -4,7 +4,7 @@ use evolve_domain::Problem;
 use evolve_domain::id::RunId;
 use evolve_domain::patch;
 use evolve_domain::review::{Answer, Comment};
-use evolve_views::Review;
+use evolve_views::{Review, reveal};
 use serde_json::json;
 
 use crate::args::WhichRun;
@@ -90,7 +90,7 @@ async fn show(
     // Whoever answers has seen all of it.
     let harness = async |id| backend.control.harness(id).await;
     lines.push(patch::diff(&harness(dossier.diff.from).await?, &harness(dossier.diff.to).await?));
-    terminal::print(&lines.join("\n"));
+    terminal::print(&reveal(&lines.join("\n")));
 
     let flags = which.project().flags(which.server());
     let command = format!("harness-evolve review {run}{flags} --patch {id:.8}");

@@ -27,6 +27,9 @@ pub struct RunArgs {
     /// Wait for a person to accept, reject or comment on each patch that passes the gates
     #[arg(long)]
     review: bool,
+    /// Wait for nobody, whatever evolve.toml says
+    #[arg(long, conflicts_with = "review")]
+    no_review: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -53,7 +56,8 @@ struct Output {
 pub async fn run(args: RunArgs) -> Result<(), Problem> {
     let (project, server) = (args.which.project(), args.which.place.server.as_ref());
     let mut config = project.config()?;
-    config.settings.search.review |= args.review;
+    let review = &mut config.settings.search.review;
+    *review = args.review || *review && !args.no_review;
     let work = async |backend: &Backend| {
         let submission =
             Reader::new(&project, &config, server.is_none()).submission(&config.harness)?;
@@ -147,8 +151,12 @@ async fn hand_over(
 ) -> Result<(), Problem> {
     let [original, best] = super::harnesses(backend, status).await?;
     let resume = follower.command("resume", status);
-    let report = backend.control.report(&status.run).await?;
-    folder.write(status, &report, &original, &best).map_err(|problem| Problem {
+    // What was paid for comes first, so that a report that fails cannot withhold it.
+    let write = async {
+        folder.write_results(status, &original, &best)?;
+        folder.write_report(&backend.control.report(&status.run).await?)
+    };
+    write.await.map_err(|problem| Problem {
         hint: format!("{}: `{resume}` writes the results", problem.hint),
         ..problem
     })?;

@@ -17,7 +17,9 @@ const MARKER: &str = ".harness-evolve-output";
 const FOLDERS: [&str; 2] = ["harness", "best"];
 const RESULT: &str = "result.json";
 pub const REPORT: &str = "report.html";
-const FILES: [&str; 4] = ["best.diff", REPORT, "report.md", RESULT];
+const BRIEF: &str = "report.md";
+const DIFF: &str = "best.diff";
+const FILES: [&str; 4] = [DIFF, REPORT, BRIEF, RESULT];
 
 pub fn is_output_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
@@ -79,10 +81,9 @@ impl OutputFolder {
         self.0.join(name)
     }
 
-    pub fn write(
+    pub fn write_results(
         &self,
         status: &Status,
-        report: &Report,
         original: &Harness,
         best: &Harness,
     ) -> Result<(), Problem> {
@@ -102,16 +103,17 @@ impl OutputFolder {
             }
             fs::rename(new, &path).map_err(failed("write", &path))?;
         }
-        let texts = [
-            patch::diff(original, best),
-            html::report(report),
-            markdown::report(report),
-            format!("{:#}\n", super::json(status)),
-        ];
-        FILES
-            .into_iter()
-            .zip(texts)
-            .try_for_each(|(name, text)| write_file(&self.path(name), &File::from_text(text)))
+        self.write(DIFF, patch::diff(original, best))?;
+        self.write(RESULT, format!("{:#}\n", super::json(status)))
+    }
+
+    pub fn write_report(&self, report: &Report) -> Result<(), Problem> {
+        self.write(REPORT, html::report(report))?;
+        self.write(BRIEF, markdown::report(report))
+    }
+
+    fn write(&self, name: &str, text: String) -> Result<(), Problem> {
+        write_file(&self.path(name), &File::from_text(text))
     }
 }
 

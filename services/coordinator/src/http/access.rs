@@ -65,9 +65,13 @@ impl Key {
             .get_all(header::COOKIE)
             .into_iter()
             .flat_map(|line| line.as_bytes().split(|&byte| byte == b';').map(<[u8]>::trim_ascii));
+        self.is_borne_in(headers) || cookies.any(|cookie| Digest::of_bytes(cookie) == self.cookie)
+    }
+
+    /// A browser adds a cookie to another site's request, but never this.
+    fn is_borne_in(self, headers: &HeaderMap) -> bool {
         let bearer = headers.get(header::AUTHORIZATION);
         bearer.is_some_and(|given| Digest::of_bytes(given.as_bytes()) == self.bearer)
-            || cookies.any(|cookie| Digest::of_bytes(cookie) == self.cookie)
     }
 }
 
@@ -86,7 +90,11 @@ async fn admit(State(key): State<Option<Key>>, request: Request, next: Next) -> 
         return (StatusCode::UNAUTHORIZED, challenge, Json(problem)).into_response();
     }
     // Any web page can reach loopback, but not without an origin or a host name of its own.
-    if is_from_another_origin(headers) || key.is_none() && !names_an_address(headers) {
+    let is_foreign = match key {
+        Some(key) => !key.is_borne_in(headers) && is_from_another_origin(headers),
+        None => is_from_another_origin(headers) || !names_an_address(headers),
+    };
+    if is_foreign {
         let problem = Problem::new(
             "the server refused a request from another site",
             "use the address that it listens on, or set HARNESS_EVOLVE_TOKEN to give it a name",
@@ -98,10 +106,18 @@ async fn admit(State(key): State<Option<Key>>, request: Request, next: Next) -> 
 
 fn is_from_another_origin(headers: &HeaderMap) -> bool {
     let host = text(headers, "origin").and_then(|origin| Some(origin.split_once("://")?.1));
-    // A proxy may rewrite the host, and then the browser's own word must do.
-    headers.contains_key(header::ORIGIN)
-        && text(headers, "sec-fetch-site") != Some("same-origin")
-        && host.is_none_or(|host| Some(host) != text(headers, "host"))
+    match text(headers, "sec-fetch-site") {
+        // A proxy may rewrite the host, and then the browser's own word must do.
+        Some("same-origin") => false,
+        // An image or a script names no origin. A link from elsewhere may be followed.
+        Some("cross-site" | "same-site") if text(headers, "sec-fetch-dest") != Some("document") => {
+            true
+        }
+        _ => {
+            headers.contains_key(header::ORIGIN)
+                && host.is_none_or(|host| Some(host) != text(headers, "host"))
+        }
+    }
 }
 
 fn names_an_address(headers: &HeaderMap) -> bool {

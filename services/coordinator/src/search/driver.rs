@@ -120,7 +120,10 @@ fn trace_of(place: &Arc<str>, open: &mut Vec<(Weak<str>, Span)>, session: &Sessi
 pub async fn forget_refusals(store: &Store, lease: &Lease) -> evolve_store::Result<()> {
     let journal: Vec<Entry> = store.journal(&lease.run).await?;
     match journal.iter().position(|entry| matches!(entry.observation, Observation::OverBudget)) {
-        Some(first) => store.write_journal(lease, first, &journal[..0]).await,
+        Some(first) => {
+            store.withdraw_question(lease).await?;
+            store.write_journal(lease, first, &journal[..0]).await
+        }
         None => Ok(()),
     }
 }

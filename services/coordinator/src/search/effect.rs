@@ -30,6 +30,8 @@ pub enum Effect {
     },
     Job(Role, Blob),
     Propose(Blob),
+    /// Causes that no patch was asked for, for the report.
+    Unsolved(Grounds),
     /// A rollout, worded for the user.
     Example(RolloutKey),
     /// Why a candidate cannot work on any task, if that is so.
@@ -92,6 +94,10 @@ impl Effect {
             }
             Self::Job(role, work) => session.job(role, work.0, None).await,
             Self::Propose(work) => Ok(json!(propose(session, work).await?)),
+            Self::Unsolved(grounds) => {
+                let key = session.job_key(&message::encode(&grounds));
+                Ok(json!(session.store.put_grounds(&session.lease, key, &grounds).await?))
+            }
             Self::Example(key) => Ok(json!(session.example(key).await?)),
             Self::FindFault { parent, candidate } => {
                 Ok(json!(session.find_fault(parent, candidate).await?))

@@ -3,7 +3,8 @@
 use std::iter::successors;
 
 use evolve_domain::candidate::{Candidate, Decision, Gate};
-use evolve_domain::diagnosis::{Diagnosis, Failure};
+use evolve_domain::diagnosis::{Cluster, Diagnosis, Failure};
+use evolve_domain::grounds::Grounds;
 use evolve_domain::id::{Digest, HarnessId, RolloutKey};
 use evolve_domain::message::{ClusterFailures, Diagnose, Merge, Merged, ReadSymptoms};
 use evolve_domain::run::Stop;
@@ -11,6 +12,7 @@ use evolve_domain::settings::{AGENT, OPTIMIZER, Proposer};
 use evolve_domain::trial::{Step, Trial};
 use futures::future::try_join_all;
 
+use super::effect::Effect;
 use super::{Diagnosed, Run, TrainTask};
 
 /// One rollout of a train task.
@@ -92,6 +94,17 @@ impl Run {
         };
         let diagnoses = try_join_all(leads.into_iter().map(diagnose)).await?;
         Ok(Diagnosed { clusters: self.ask(ClusterFailures { diagnoses }).await?, passes })
+    }
+
+    /// Tells the report of causes that the search never came to, each by its failures.
+    pub async fn leave_unsolved(&self, causes: Vec<Vec<Diagnosis>>) -> Result<(), Stop> {
+        let cluster = |members: Vec<Diagnosis>| {
+            Some(Cluster { cause: members.first()?.cause.clone(), hint: None, members })
+        };
+        let clusters: Vec<_> = causes.into_iter().filter_map(cluster).collect();
+        let number = self.notes().proposals + 1;
+        let grounds = Grounds::unused(number, self.next_place(), &clusters);
+        self.port.perform(Effect::Unsolved(grounds)).await
     }
 
     pub async fn weigh(&self, trial: &Trial) -> Result<Step, Stop> {

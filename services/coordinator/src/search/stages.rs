@@ -164,11 +164,12 @@ impl Run {
         let is_repeated = {
             let attempts = &self.notes().findings.attempts;
             let alike = attempts.iter().filter(|past| {
-                past.candidate.gist == candidate.gist && past.decision.gate == Gate::Performance
+                past.candidate.gist == candidate.gist && past.decision.gate != Gate::Quality
             });
             // A short trial can err, so a change that failed one gets a second on another parent.
-            let is_settled =
-                alike.enumerate().any(|(turn, past)| turn > 0 || past.decision.accepted);
+            let is_settled = alike.enumerate().any(|(turn, past)| {
+                turn > 0 || past.decision.accepted || past.decision.gate == Gate::Review
+            });
             attempts.iter().any(|past| past.candidate.harness == candidate.harness)
                 || moves_on && heeds_gist && is_settled
         };

@@ -33,7 +33,7 @@ impl Drop for StoppedClock<'_> {
 }
 
 impl Session {
-    /// Holds back whatever would be built on a harness that the reviewer is about to change.
+    /// Holds work back while a person is asked, so that the wait spends nothing.
     pub async fn turn_to_work(&self) -> RwLockReadGuard<'_, ()> {
         self.reviewer.floor.read().await
     }

@@ -5,6 +5,7 @@ use indicatif::HumanCount;
 use minijinja::{Environment, Value, escape_formatter};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::unseen::{is_unseen, reveal};
 use crate::wording;
 
 pub fn install(jinja: &mut Environment<'_>) {
@@ -40,17 +41,4 @@ fn parting_from(text: &str, other: &str) -> Vec<String> {
     let same = words(text).zip(words(other)).take_while(|(own, theirs)| own == theirs);
     let (same, own) = text.split_at(same.map(|(word, _)| word.len()).sum());
     vec![same.to_owned(), own.to_owned()]
-}
-
-/// What a model reads and a browser would hide or reorder: control codes, overrides of the writing
-/// direction, spaces of no width, and tag characters.
-fn is_unseen(c: char) -> bool {
-    c.is_control() && !matches!(c, '\n' | '\r' | '\t')
-        || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
-        || matches!(c, '\u{e0000}'..='\u{e007f}')
-}
-
-fn reveal(text: &str) -> String {
-    let shown = |c| if is_unseen(c) { format!("⟨{:X}⟩", u32::from(c)) } else { c.to_string() };
-    text.chars().map(shown).collect()
 }

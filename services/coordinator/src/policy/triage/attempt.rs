@@ -157,8 +157,7 @@ async fn explain(
         let ledger = state.ledger();
         let lead = |&task: &usize| {
             let record = &ledger.records[task];
-            let failure = record.entries.iter().rfind(|entry| cause.is_failure_of(entry))?;
-            let symptom = failure.sighting.symptom.clone()?;
+            let symptom = record.symptom_of(cause)?;
             Some(Lead { task: board.tasks[task], symptom, pass: record.pass })
         };
         let latest = ledger.known().filter_map(|(_, record)| record.entries.last());

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolve_domain::candidate::Candidate;
+use evolve_domain::diagnosis::Diagnosis;
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
 use evolve_domain::trial::Habits;
@@ -128,6 +129,19 @@ impl State {
             self.survey = self.survey.renewed(ledger, habit, self.can_repeat, self.as_one).into();
         }
         self.last_survey()
+    }
+
+    /// The failures of each cause that no attempt was made on, the costliest first.
+    pub fn untried(&mut self) -> Vec<Vec<Diagnosis>> {
+        let survey = self.survey();
+        let failures = |(cause, _): (Cause, f64)| {
+            let targets = survey.targets(cause).iter();
+            targets
+                .filter_map(|target| self.ledger.records[target.task].symptom_of(cause))
+                .collect()
+        };
+        let prospects = self.prospects().into_iter();
+        prospects.filter(|(cause, _)| !self.tries.contains_key(cause)).map(failures).collect()
     }
 
     /// Each cause with what an attempt on it stands to gain, the most first. A miss says little

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use evolve_domain::diagnosis::Diagnosis;
 use evolve_domain::id::{Digest, HarnessId, RolloutKey};
 use evolve_domain::trial::Tally;
 
@@ -122,6 +123,13 @@ impl Entry {
 
     pub fn loss(&self) -> f64 {
         1.0 - self.sighting.score
+    }
+}
+
+impl Record {
+    /// Its latest failure for `cause`.
+    pub fn symptom_of(&self, cause: Cause) -> Option<Diagnosis> {
+        self.entries.iter().rfind(|entry| cause.is_failure_of(entry))?.sighting.symptom.clone()
     }
 }
 
