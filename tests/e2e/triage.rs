@@ -85,7 +85,7 @@ fn a_patch_that_cures_its_targets_and_breaks_the_rest_is_rejected() {
     let result = by_default(&project).set("budget", "proposals = 1").evolve();
     assert_eq!(result["verdict"], "not_improved");
     let [(false, reason)] = &project.decisions()[..] else { panic!("{:?}", project.decisions()) };
-    assert!(reason.contains("0 of") && reason.contains("on passing tasks failed"), "{reason}");
+    assert!(reason.contains(", 0 of") && reason.contains("passing tasks still passed"), "{reason}");
 }
 
 #[test]

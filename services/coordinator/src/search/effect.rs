@@ -30,7 +30,7 @@ pub enum Effect {
     },
     Job(Role, Blob),
     Propose(Blob),
-    /// Causes that no patch was asked for, for the report.
+    /// Causes that the search has left, for the report.
     Unsolved(Grounds),
     /// A rollout, worded for the user.
     Example(RolloutKey),

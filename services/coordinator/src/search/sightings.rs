@@ -96,7 +96,7 @@ impl Run {
         Ok(Diagnosed { clusters: self.ask(ClusterFailures { diagnoses }).await?, passes })
     }
 
-    /// Tells the report of causes that the search never came to, each by its failures.
+    /// Tells the report of causes that are left, each by its failures.
     pub async fn leave_unsolved(&self, causes: Vec<Vec<Diagnosis>>) -> Result<(), Stop> {
         let cluster = |members: Vec<Diagnosis>| {
             Some(Cluster { cause: members.first()?.cause.clone(), hint: None, members })

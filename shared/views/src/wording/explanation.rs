@@ -62,7 +62,7 @@ fn method(test: &TestResult) -> String {
             saving.measured_in.comparative()
         ),
         None => format!(
-            "It could have found a gain of about {:.0} points or more.",
+            "It would find a true gain of about {:.0} points four times in five, and a smaller one less often.",
             100.0 * result.detectable_gain
         ),
     };

@@ -131,8 +131,8 @@ impl State {
         self.last_survey()
     }
 
-    /// The failures of each cause that no attempt was made on, the costliest first.
-    pub fn untried(&mut self) -> Vec<Vec<Diagnosis>> {
+    /// The failures of each cause that has no patch, the costliest first.
+    pub fn unsolved(&mut self) -> Vec<Vec<Diagnosis>> {
         let survey = self.survey();
         let failures = |(cause, _): (Cause, f64)| {
             let targets = survey.targets(cause).iter();
@@ -141,7 +141,7 @@ impl State {
                 .collect()
         };
         let prospects = self.prospects().into_iter();
-        prospects.filter(|(cause, _)| !self.tries.contains_key(cause)).map(failures).collect()
+        prospects.filter(|(cause, _)| !self.ledger.is_patched(*cause)).map(failures).collect()
     }
 
     /// Each cause with what an attempt on it stands to gain, the most first. A miss says little

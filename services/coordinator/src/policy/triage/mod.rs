@@ -74,8 +74,8 @@ async fn close(run: &Run, board: &Board) {
             board.state().ledger_mut().patches[patch].is_stuck = true;
         }
     }
-    let untried = board.state().untried();
-    run.leave_unsolved(untried).await.ok();
+    let unsolved = board.state().unsolved();
+    run.leave_unsolved(unsolved).await.ok();
     // With no test to come, this is the only figure that the user gets.
     if run.is_unproven() && run.best() != run.original() {
         let scores = run.validate(&[run.original(), run.best()]).await;

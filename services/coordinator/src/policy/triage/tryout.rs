@@ -135,12 +135,12 @@ impl Plan {
         let of = |(group, words): (Group, &str)| {
             let own = seen.iter().filter(|(at, _)| self.trial.witnesses[*at].group == group);
             let Tally { bad, runs } = own.map(|(at, entry)| self.badness(*at, entry)).collect();
-            (runs > 0.0).then(|| format!("{bad:.0} of {runs} {words}"))
+            (runs > 0.0).then(|| format!("{:.0} of {runs} {words}", runs - bad))
         };
         let groups = [
-            (Group::Target, "runs of its train targets failed as before"),
-            (Group::Failing, "on other failing tasks failed"),
-            (Group::Passing, "on passing tasks failed"),
+            (Group::Target, "runs of its train targets were rid of their failure"),
+            (Group::Failing, "other failing tasks now passed"),
+            (Group::Passing, "passing tasks still passed"),
         ];
         let parts: Vec<_> = groups.into_iter().filter_map(of).collect();
         if parts.is_empty() {
