@@ -121,12 +121,7 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
     let train = TrainStore::new(store.clone());
     assert_eq!(train.train(run).await.unwrap().tasks, tasks.train);
     for (split, tasks) in tasks.iter() {
-        let rollout = Rollout {
-            harness: harness.id(),
-            task: tasks[0].id,
-            purpose: Purpose::Search,
-            repeat: 0,
-        };
+        let rollout = Rollout::new(harness.id(), tasks[0].id, Purpose::Search, 0);
         let key = rollout.key(settings);
         let score_key = key.score_key(run, settings);
         let stored = |output: &str| {

@@ -6,7 +6,7 @@ use evolve_domain::Problem;
 use evolve_domain::harness::{FilePath, Files, Harness};
 use evolve_domain::id::HarnessId;
 use evolve_domain::message::{Errand, Interruption};
-use evolve_domain::settings::{AGENT, Setup};
+use evolve_domain::settings::Setup;
 use evolve_domain::trajectory::Trajectory;
 use evolve_files::{Layout, Workspace};
 use evolve_gateway::Gateway;
@@ -69,7 +69,7 @@ impl Agents {
             let found = permissions.allow_command(&program).and_then(|()| command::find(&program));
             found.map_err(|problem| problem.at("[agent]"))?;
         }
-        self.models.connect(AGENT, &rig.setup.model).await?.probe().await?;
+        self.models.connect(&rig.setup.account, &rig.setup.model).await?.probe().await?;
         self.find_fault(rig, &[]).await?.map_or(Ok(()), |fault| Err(fault.into()))
     }
 

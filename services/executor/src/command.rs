@@ -37,8 +37,8 @@ pub async fn run(
     if let Some(agent) = rig.setup.agent.coding_agent(&rig.setup.model) {
         return preset::run(agents, rig, &agent, errand, meter).await;
     }
-    let (model, most_calls) = (&rig.setup.model, rig.setup.agent.max_calls);
-    let guest = Guest { agents, command, model, meter, most_calls, seed: errand.seed };
+    let (setup, most_calls) = (&rig.setup, rig.setup.agent.max_calls);
+    let guest = Guest { agents, command, setup, meter, most_calls, seed: errand.seed };
     let task = reference::task_messages(errand);
     let attempt = || async {
         let (start, workspace) = (Instant::now(), rig.workspace(&errand.input.files)?);

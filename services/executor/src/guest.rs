@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use evolve_domain::Problem;
 use evolve_domain::message::Interruption;
-use evolve_domain::settings::{AGENT, Command, ModelSettings};
+use evolve_domain::settings::{Command, Setup};
 use evolve_gateway::{Limits, Record};
 use evolve_model::Meter;
 use evolve_sandbox::{Extras, Finished, Outage};
@@ -19,7 +19,7 @@ const TRIES: u64 = 3;
 pub struct Guest<'a> {
     pub agents: &'a Agents,
     pub command: &'a Command,
-    pub model: &'a ModelSettings,
+    pub setup: &'a Setup,
     pub meter: Arc<dyn Meter>,
     pub most_calls: u32,
     pub seed: u64,
@@ -46,12 +46,12 @@ impl Guest<'_> {
         folder: &Path,
         stdin: impl FnOnce(&Extras) -> String,
     ) -> Tried<(Finished, Record)> {
-        let Self { agents, command, most_calls, seed, .. } = *self;
+        let Self { agents, command, setup, most_calls, seed, .. } = *self;
         agents.models.permissions().allow_command(command)?;
         let gateway = agents.gateway().await?;
         let limits =
-            Limits { default_max_tokens: self.model.default_reply_tokens(), most_calls, seed };
-        let model = agents.models.connect(AGENT, self.model).await?;
+            Limits { default_max_tokens: setup.model.default_reply_tokens(), most_calls, seed };
+        let model = agents.models.connect(&setup.account, &setup.model).await?;
         let visit = gateway.open(model, Arc::clone(&self.meter), limits);
         extras.env.extend(visit.env());
         extras.gateway_port = Some(gateway.port());

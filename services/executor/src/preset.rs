@@ -6,7 +6,7 @@ use std::time::Instant;
 use evolve_domain::Problem;
 use evolve_domain::harness::{FilePath, Files, Harness};
 use evolve_domain::message::{Errand, Interruption};
-use evolve_domain::settings::{AGENT, CodingAgent, Preset};
+use evolve_domain::settings::{CodingAgent, Preset};
 use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::trajectory::{Actor, Ending, ModelCall, Step, Trajectory};
 use evolve_gateway::Record;
@@ -62,9 +62,9 @@ impl Rollout<'_> {
         let origin = agents.gateway().await?.origin();
         let Launch { command, extras } =
             Launch::new(self.agent, Work::Task { gateway: Some(&origin) });
-        let (model, most_calls) = (&self.rig.setup.model, self.rig.setup.agent.max_calls);
+        let (setup, most_calls) = (&self.rig.setup, self.rig.setup.agent.max_calls);
         let meter = Arc::clone(&self.meter);
-        let guest = Guest { agents, command: &command, model, meter, most_calls, seed };
+        let guest = Guest { agents, command: &command, setup, meter, most_calls, seed };
         let (start, workspace) = (Instant::now(), self.rig.workspace(&self.files)?);
         let ended = guest.attempt_with(extras, workspace.path(), |_| self.prompt.clone()).await?;
         Ok(ended.and_then(|(finished, record)| {
@@ -76,7 +76,7 @@ impl Rollout<'_> {
     async fn on_login(&self) -> Tried<Ran> {
         let (start, model) = (Instant::now(), &self.rig.setup.model);
         let (work, prepare) = (Work::Task { gateway: None }, || self.rig.workspace(&self.files));
-        let terms = (AGENT, model.usd_per_call.unwrap_or_default());
+        let terms = (self.rig.setup.account.as_str(), model.usd_per_call.unwrap_or_default());
         let called =
             coding_agent::call(self.agent, work, &self.prompt, prepare, terms, &*self.meter);
         let (session, workspace, usage) = called.await?;

@@ -41,15 +41,15 @@ pub async fn run(
     meter: Arc<dyn Meter>,
 ) -> Result<Trajectory, Interruption> {
     let runner = rig.setup.runner.as_ref().expect("only a runner is given the whole task");
-    let (model, most_calls, seed) = (&rig.setup.model, runner.max_calls, errand.seed);
+    let (setup, most_calls, seed) = (&rig.setup, runner.max_calls, errand.seed);
     // Before anything of the project is read.
     agents.models.permissions().allow_command(&runner.command())?;
     let attempt = || async {
         let folders = block_in_place(|| Folders::lay_out(runner, &rig.harness, task))?;
         let command = &folders.command(runner);
-        let guest = Guest { agents, command, model, meter: Arc::clone(&meter), most_calls, seed };
+        let guest = Guest { agents, command, setup, meter: Arc::clone(&meter), most_calls, seed };
         let ticket = meter.reserve(RUNNER_COMMAND, runner.usd_per_call).await?;
-        let name = model.name.as_deref().unwrap_or("agent");
+        let name = setup.model.name.as_deref().unwrap_or("agent");
         let stdin = |extras: &Extras| stdin(runner, &folders, task, name, extras);
         let tried = guest.attempt(&folders.project, stdin).await;
         meter.settle(ticket, Some(Usage { usd: runner.usd_per_call, ..Usage::default() })).await;

@@ -30,11 +30,24 @@ pub struct Rollout {
     pub purpose: Purpose,
     /// A deliberate rerun takes a new number.
     pub repeat: u32,
+    /// The name under `[models]` of the one that stands in for the agent's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
 }
 
 impl Rollout {
+    pub fn new(harness: HarnessId, task: TaskId, purpose: Purpose, repeat: u32) -> Self {
+        Self { harness, task, purpose, repeat, model: None }
+    }
+
+    /// The name of its model under `[models]`.
+    pub fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or(AGENT)
+    }
+
     pub fn key(&self, settings: &Settings) -> RolloutKey {
-        let key = Digest::of(&(self, settings.behaviour_of(AGENT), settings.agent_behaviour()));
+        let key =
+            Digest::of(&(self, settings.behaviour_of(self.model()), settings.agent_behaviour()));
         // One that was not timed, or was priced otherwise, would give a false saving.
         RolloutKey(settings.gauge_behaviour().map_or(key, |gauge| Digest::of(&(key, gauge))))
     }

@@ -19,11 +19,10 @@ pub async fn compare(
     number: u32,
 ) -> Result<TestResult, Interruption> {
     // Each side has rollouts of its own even if the two harnesses are the same.
-    let rollout = |side: usize, task, repeat: u32| Rollout {
-        harness: [session.original(), plan.finalist][side],
-        task,
-        purpose: Purpose::Test { run: session.run().clone(), opening: number },
-        repeat: 2 * repeat + side as u32,
+    let rollout = |side: usize, task, repeat: u32| {
+        let purpose = Purpose::Test { run: session.run().clone(), opening: number };
+        let harness = [session.original(), plan.finalist][side];
+        Rollout::new(harness, task, purpose, 2 * repeat + side as u32)
     };
     // They take turns, and take turns to go first, so that a drifting model favours neither.
     let mut rollouts = Vec::new();

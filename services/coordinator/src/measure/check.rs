@@ -96,7 +96,7 @@ async fn fresh(
     repeat: u32,
 ) -> Result<Outcome, Interruption> {
     let purpose = Purpose::Test { run: session.run().clone(), opening: 0 };
-    Ok(session.rollouts(&[Rollout { harness, task, purpose, repeat }], 0).await?.remove(0))
+    Ok(session.rollouts(&[Rollout::new(harness, task, purpose, repeat)], 0).await?.remove(0))
 }
 
 async fn rerun(

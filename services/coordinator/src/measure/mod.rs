@@ -100,8 +100,7 @@ async fn evaluate(
         true => Purpose::Test { run: session.run().clone(), opening: 0 },
         false => Purpose::Search,
     };
-    let rollout =
-        |task, repeat| Rollout { harness: plan.finalist, task, purpose: purpose.clone(), repeat };
+    let rollout = |task, repeat| Rollout::new(plan.finalist, task, purpose.clone(), repeat);
     let mut rollouts: Vec<_> = (0..plan.repeats)
         .flat_map(|repeat| plan.tasks.iter().map(move |&task| rollout(task, repeat)))
         .collect();

@@ -10,9 +10,19 @@ const CONFIRMATION: u32 = 1 << 24;
 const ROUNDING: f64 = 1e-9;
 
 impl Run {
+    /// Why a patch that has passed its policy's gate on `tasks` must go all the same, if it must.
+    pub async fn objection(
+        &self,
+        candidate: &Candidate,
+        tasks: &[TrainTask],
+        repeat: u32,
+    ) -> Result<Option<String>, Stop> {
+        self.guard(candidate, tasks, repeat).await
+    }
+
     /// Describes a guarded metric that fell on `tasks`, and fell again when both sides reran the
     /// tasks that it fell on.
-    pub async fn guard(
+    async fn guard(
         &self,
         candidate: &Candidate,
         tasks: &[TrainTask],

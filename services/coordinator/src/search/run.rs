@@ -231,7 +231,7 @@ impl Run {
 
     pub(super) fn rollout(&self, harness: HarnessId, task: TaskId, repeat: u32) -> Rollout {
         let repeat = if self.can_repeat() { repeat } else { 0 };
-        Rollout { harness, task, purpose: Purpose::Search, repeat }
+        Rollout::new(harness, task, Purpose::Search, repeat)
     }
 
     pub(super) async fn outcomes(&self, rollouts: Vec<Rollout>) -> Result<Vec<Outcome>, Stop> {

@@ -106,7 +106,7 @@ impl Run {
             })?;
         if decision.accepted
             && let Some(fall) =
-                self.guard(&candidate, sample, self.repeat_for(&candidate, 0)).await?
+                self.objection(&candidate, sample, self.repeat_for(&candidate, 0)).await?
         {
             decision = Decision::reject(Gate::Performance, fall);
         }
@@ -173,8 +173,7 @@ impl Run {
             ([candidate.parents[0], candidate.harness], self.repeat_for(candidate, repeat));
         let turns = |at: usize| [at % 2, 1 - at % 2];
         let rollouts = tasks.iter().enumerate().flat_map(|(at, task)| {
-            let (task, purpose) = (task.id, || Purpose::Search);
-            turns(at).map(|side| Rollout { harness: sides[side], task, purpose: purpose(), repeat })
+            turns(at).map(|side| Rollout::new(sides[side], task.id, Purpose::Search, repeat))
         });
         let outcomes = self.outcomes(rollouts.collect()).await?;
         let pairs = outcomes.chunks(2).enumerate();

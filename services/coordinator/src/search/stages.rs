@@ -84,12 +84,7 @@ impl Run {
             0
         };
         for repeat in 0..attempts {
-            let rollout = Rollout {
-                harness: self.original(),
-                task: task.id,
-                purpose: Purpose::Reference,
-                repeat,
-            };
+            let rollout = Rollout::new(self.original(), task.id, Purpose::Reference, repeat);
             let [outcome]: [Outcome; 1] =
                 self.port.perform(Effect::Rollouts { rollouts: vec![rollout], spare }).await?;
             let rollout = outcome.rollout;
@@ -219,7 +214,8 @@ impl Run {
             match self.ask(CheckPerformance { batches: evidence.clone() }).await? {
                 Ruling::Decided(mut decision) => {
                     if decision.accepted
-                        && let Some(fall) = self.guard(candidate, &batches.concat(), repeat).await?
+                        && let Some(fall) =
+                            self.objection(candidate, &batches.concat(), repeat).await?
                     {
                         decision = Decision::reject(Gate::Performance, fall);
                     }

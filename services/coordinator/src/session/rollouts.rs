@@ -137,8 +137,8 @@ impl Session {
             is_patched: self.original() != rollout.harness,
         };
         let task = self.settings.runner.as_ref().map(|_| task.clone());
-        let assignment =
-            Assignment { rollout: rollout.clone(), setup: self.settings.setup(), errand, task };
+        let setup = self.settings.setup_on(rollout.model());
+        let assignment = Assignment { rollout: rollout.clone(), setup, errand, task };
         let work = message::encode(&ExecutorWork::Rollout(Box::new(assignment)));
         let order = Order {
             role: Role::Executor,

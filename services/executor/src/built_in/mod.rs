@@ -18,7 +18,6 @@ use evolve_domain::agent_files::{AgentFiles, SERVERS, is_read};
 use evolve_domain::harness::{FilePath, Files, Harness};
 use evolve_domain::message::{Errand, Interruption};
 use evolve_domain::permissions::Permissions;
-use evolve_domain::settings::AGENT;
 use evolve_domain::trajectory::{Ending, Trajectory};
 use evolve_model::{Meter, Models};
 use evolve_sandbox::Outage;
@@ -94,7 +93,7 @@ impl BuiltInAgent {
         models: &Models,
         meter: &dyn Meter,
     ) -> Result<Trajectory, Interruption> {
-        let model = models.connect(AGENT, &rig.setup.model).await?;
+        let model = models.connect(&rig.setup.account, &rig.setup.model).await?;
         let start = || async {
             match Kit::start(&self.files, rig, &errand.input.files, models.permissions()).await {
                 Ok(kit) => Ok(Ok(Ok(kit))),

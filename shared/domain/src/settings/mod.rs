@@ -61,6 +61,8 @@ pub struct Settings {
 /// All that an executor needs to know of the settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setup {
+    /// The model's name under `[models]`, which its calls are booked to.
+    pub account: String,
     pub model: ModelSettings,
     pub agent: AgentSettings,
     pub runner: Option<RunnerSettings>,
@@ -68,8 +70,14 @@ pub struct Setup {
 
 impl Settings {
     pub fn setup(&self) -> Setup {
+        self.setup_on(AGENT)
+    }
+
+    /// With the model that has this name under `[models]` in place of the agent's own.
+    pub fn setup_on(&self, model: &str) -> Setup {
         Setup {
-            model: self.models[AGENT].clone(),
+            account: model.to_owned(),
+            model: self.models[model].clone(),
             agent: self.agent.clone(),
             runner: self.runner.clone(),
         }

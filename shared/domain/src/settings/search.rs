@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Aim, require};
 use crate::Problem;
+use crate::method::Stage;
 use crate::money::Usd;
 use crate::score::Fraction;
 
@@ -21,6 +22,9 @@ pub struct SearchSettings {
     pub aim: Aim,
     /// The search policy.
     pub policy: String,
+    /// Stages to add to the policy's own. `harness-evolve methods` lists them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<Stage>,
     /// Decides the splits and the order of the tasks.
     pub seed: u64,
     /// Tries at a reference run of a failed task. 0 makes none.
@@ -59,6 +63,7 @@ impl Default for SearchSettings {
         Self {
             aim: Aim::Score,
             policy: "triage".to_owned(),
+            stages: Vec::new(),
             seed: 0,
             reference_attempts: 5,
             epochs: 20,
@@ -80,6 +85,11 @@ impl Default for SearchSettings {
 impl SearchSettings {
     /// A batch's scores and diagnoses travel in one message.
     const LARGEST_BATCH: usize = 10_000;
+
+    /// Whether the search has this stage, from its policy or from `stages`.
+    pub fn uses(&self, stage: Stage) -> bool {
+        self.stages.contains(&stage)
+    }
 
     pub(super) fn check(&self) -> Result<(), Problem> {
         let counts =

@@ -128,7 +128,7 @@ impl Plan {
         };
         let checked: Vec<_> = of(Group::Target).chain(of(Group::Passing)).collect();
         let unchecked = "the budget could not pay for checking its guarded metrics";
-        run.guard(candidate, &checked, 0).await.unwrap_or_else(|_| Some(unchecked.to_owned()))
+        run.objection(candidate, &checked, 0).await.unwrap_or_else(|_| Some(unchecked.to_owned()))
     }
 
     fn describe(&self, seen: &[(usize, Entry)]) -> String {
