@@ -1,6 +1,6 @@
 """harness-evolve as a contestant, through its public interface and default settings.
 
-usage: python -m arena.evolve_contestant BINARY [POLICY]
+usage: python -m arena.evolve_contestant BINARY [POLICY[+STAGE...]]
 """
 
 import json
@@ -16,7 +16,10 @@ URL, FOLDER = os.environ["ARENA_URL"], Path(os.environ["ARENA_DIR"])
 script = str(Path(__file__).resolve().with_name("propose.py"))
 # It needs no packages, so it starts outside any virtual environment and without `site`.
 proposer = [str(Path(sys.executable).resolve()), "-IS", script, URL.rpartition(":")[2]]
-policy = f'policy = "{sys.argv[2]}"' if len(sys.argv) > 2 else ""
+method = ""
+if len(sys.argv) > 2:
+    policy, *stages = sys.argv[2].split("+")
+    method = f'policy = "{policy}"\nstages = {json.dumps(stages)}'
 
 (FOLDER / "evolve.toml").write_text(f"""
 harness = "harness"
@@ -42,7 +45,7 @@ read = {json.dumps([script])}
 
 [search]
 reference_attempts = 0  # the simulated agent learns nothing from being told the answer
-{policy}
+{method}
 
 [budget]
 usd = {os.environ["ARENA_BUDGET"]}

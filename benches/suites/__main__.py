@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from suites import engine, gain, gepa_gains, quickstart, speed, trust, waiting
+from suites import engine, gain, gepa_gains, methods, quickstart, speed, trust, waiting
 from suites.matches import BUDGETS, IMPROVABLE_KINDS
 from suites.models import table as models
 from suites.models.columns import COLUMNS
@@ -14,6 +14,7 @@ SUITES = {
     "gain": gain.run,
     "trust": trust.run,
     "time": waiting.run,
+    "methods": methods.run,
     "speed": speed.run,
     "models": models.run,
     "engine": engine.run,
@@ -40,8 +41,8 @@ def command_line() -> argparse.ArgumentParser:
     add("--jobs", type=int, metavar="N", help="runs at once")
     add("--tabulate", action="store_true", help="print what the log has, and run nothing")
 
-    add = parser.add_argument_group("gain, trust and time").add_argument
-    add("--policy", help="in place of the default policy")
+    add = parser.add_argument_group("gain, trust, time and methods").add_argument
+    add("--policy", metavar="POLICY[+STAGE...]", help="in place of the default policy")
     add("--seeds", type=int, metavar="N", help="how many worlds of each kind")
     add("--kinds", nargs="+", choices=IMPROVABLE_KINDS, metavar="KIND", help="%(choices)s")
     add("--budgets", nargs="+", type=int, choices=BUDGETS, metavar="B", help="%(choices)s")

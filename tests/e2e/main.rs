@@ -20,6 +20,7 @@ mod faults;
 mod import;
 mod init;
 mod measuring;
+mod methods;
 mod operating;
 mod outages;
 mod presets;

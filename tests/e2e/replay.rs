@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use evolve_bus::InProcess;
-use evolve_coordinator::policy::{Policies, Policy};
+use evolve_coordinator::policy::Policy;
 use evolve_coordinator::search::Run;
 use evolve_coordinator::{Control, Coordinator, Ownership};
 use evolve_domain::id::Digest;
@@ -74,8 +74,7 @@ async fn live() -> Status {
         "old" => |run| racing(run, 0).boxed(),
         _ => |run| racing(run, 20).boxed(),
     };
-    let coordinator =
-        Coordinator::new(store, bus, Policies(vec![("triage", policy)]), Ownership::Sole);
+    let coordinator = Coordinator::new(store, bus, policy, Ownership::Sole);
     let mut status = match coordinator.runs().await.unwrap().pop() {
         Some(status) => coordinator
             .resume(&status.run, Resumption { settings: None, openings: Default::default() })

@@ -7,7 +7,8 @@ use evolve_coordinator::http::Jaeger;
 use url::Url;
 
 use crate::commands::{
-    agent, apply, export, import, init, inspect, manage, measure, reference, review, run, serve, ui,
+    agent, apply, export, import, init, inspect, manage, measure, methods, reference, review, run,
+    serve, ui,
 };
 
 /// Evolves an agent's harness, and proves the gain or says that it found none.
@@ -58,6 +59,8 @@ pub enum Command {
     Workers(manage::WorkersArgs),
     /// Run a service of a cluster, on NATS and Postgres
     Serve(serve::Args),
+    /// List the search policies, and the stages that they are made of
+    Methods(methods::Args),
     /// Print the JSON Schema of evolve.toml
     Schema(reference::SchemaArgs),
     /// Print a shell's completion script

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use evolve_bus::{Bus, InProcess};
-use evolve_coordinator::policy::Policies;
+use evolve_coordinator::policy;
 use evolve_coordinator::{Control, Coordinator, Ownership, http};
 use evolve_domain::Problem;
 use evolve_domain::message::Role;
@@ -65,7 +65,7 @@ impl Backend {
 
     fn embedded(store: Store, bus: Arc<dyn Bus>) -> Self {
         let coordinator =
-            Coordinator::new(store.clone(), bus, Policies::default(), Ownership::Sole);
+            Coordinator::new(store.clone(), bus, policy::of_the_settings, Ownership::Sole);
         Self { control: Box::new(coordinator), store: Some(store), is_idle: false, _turn: None }
     }
 
@@ -115,7 +115,8 @@ pub async fn onlooker(project: &Project) -> Result<Coordinator, Problem> {
     let state = make_state_folder(project)?;
     let (store, bus) = (open(&state).await?, Arc::new(InProcess::default()));
     let is_deserted = move || matches!(take_turn(&state, File::try_lock_shared), Ok(Some(_)));
-    Ok(Coordinator::new(store, bus, Policies::default(), Ownership::Sole).looking_on(is_deserted))
+    Ok(Coordinator::new(store, bus, policy::of_the_settings, Ownership::Sole)
+        .looking_on(is_deserted))
 }
 
 fn make_state_folder(project: &Project) -> Result<PathBuf, Problem> {

@@ -21,7 +21,8 @@ use evolve_domain::run::Wish;
 
 use self::args::{Args, Command};
 use self::commands::{
-    agent, apply, export, import, init, inspect, manage, measure, reference, review, run, serve, ui,
+    agent, apply, export, import, init, inspect, manage, measure, methods, reference, review, run,
+    serve, ui,
 };
 
 fn main() -> ExitCode {
@@ -69,6 +70,7 @@ async fn carry_out(command: Command) -> Result<ExitCode, Problem> {
         Command::Import(args) => import::import(&args)?,
         Command::Export(args) => export::export(args).await?,
         Command::Serve(args) => serve::serve(args).await?,
+        Command::Methods(args) => methods::methods(&args),
         Command::Schema(args) => reference::schema(&args),
         Command::Completions(args) => reference::completions(&args),
         Command::ScriptHost => unreachable!("it needs no runtime"),

@@ -6,6 +6,7 @@ use evolve_domain::Problem;
 
 use evolve_domain::goal::{Goal, Sample};
 use evolve_domain::harness::Harness;
+use evolve_domain::method;
 use evolve_domain::run::{Openings, Status, Submission};
 use evolve_domain::settings::{Aim, Settings};
 use evolve_domain::task::Split;
@@ -34,6 +35,9 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
 
     if let Some(sample) = goal.sample() {
         check_sample(sample)?;
+    }
+    if matches!(goal, Goal::Evolve | Goal::Check { .. }) {
+        method::check_harness(settings, harness)?;
     }
     // A test of a saving needs so many tasks that `check` says so before it spends.
     let looks_ahead = matches!(goal, Goal::Check { .. }) && !settings.search.aim.is_score();

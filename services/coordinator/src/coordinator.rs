@@ -17,7 +17,7 @@ use evolve_store::{Lease, Store};
 use evolve_views::{Report, Review};
 use tokio_util::sync::CancellationToken;
 
-use crate::policy::Policies;
+use crate::policy::Policy;
 use crate::session::{Services, Session};
 use crate::views::RunView;
 use crate::{Control, admission, search};
@@ -37,19 +37,19 @@ pub struct Coordinator {
     pub(crate) services: Services,
     /// Once it is cancelled, every run is left to the next coordinator.
     pub(crate) draining: CancellationToken,
-    policies: Policies,
+    policy: Policy,
     ownership: Ownership,
     is_deserted: Option<Box<dyn Fn() -> bool + Send + Sync>>,
     sessions: Arc<Mutex<HashMap<RunId, Arc<Session>>>>,
 }
 
 impl Coordinator {
-    pub fn new(store: Store, bus: Arc<dyn Bus>, policies: Policies, ownership: Ownership) -> Self {
+    pub fn new(store: Store, bus: Arc<dyn Bus>, policy: Policy, ownership: Ownership) -> Self {
         let services = Services { store, bus, slots: Arc::default() };
         Self {
             services,
             draining: CancellationToken::new(),
-            policies,
+            policy,
             ownership,
             is_deserted: None,
             sessions: Arc::default(),
@@ -117,7 +117,7 @@ impl Coordinator {
     async fn start(&self, lease: Lease, status: Status, is_takeover: bool) -> Result<(), Problem> {
         let session =
             Arc::new(Session::open(self.services.clone(), lease, status, is_takeover).await?);
-        let policy = self.policies.find(&session.settings.search.policy)?;
+        let policy = self.policy;
         let (sessions, run) = (Arc::clone(&self.sessions), session.run().clone());
         sessions.lock().unwrap().insert(run.clone(), Arc::clone(&session));
         if self.draining.is_cancelled() {
@@ -138,7 +138,6 @@ impl Coordinator {
 impl Control for Coordinator {
     async fn submit(&self, submission: Submission) -> Result<Status, Problem> {
         let store = &self.services.store;
-        self.policies.find(&submission.settings.search.policy)?;
         admission::check(&submission, store.openings().await?)?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let status = Status::of_new(&submission, now.as_secs());
@@ -166,7 +165,6 @@ impl Control for Coordinator {
             _ => {}
         }
         let settings = new.unwrap_or_else(|| (*old).clone());
-        self.policies.find(&settings.search.policy)?;
         admission::check_change(&status, &old, &settings)?;
         if status.state == State::Running && self.ownership == Ownership::Shared {
             if settings.id() == status.settings {

@@ -7,7 +7,8 @@ use evolve_domain::harness::{FilePath, Files, Harness};
 use evolve_domain::id::HarnessId;
 use evolve_domain::message::{Errand, Interruption};
 use evolve_domain::settings::Setup;
-use evolve_domain::trajectory::Trajectory;
+use evolve_domain::task::{Message, Speaker};
+use evolve_domain::trajectory::{Actor, Step, Trajectory};
 use evolve_files::{Layout, Workspace};
 use evolve_gateway::Gateway;
 use evolve_model::{Meter, Models};
@@ -15,6 +16,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::OnceCell;
 
 use crate::built_in::BuiltInAgent;
+use crate::routing::Routing;
 use crate::{command, secrets, syntax};
 
 /// A harness, with all that it runs on.
@@ -25,6 +27,14 @@ pub struct Rig {
 }
 
 impl Rig {
+    fn with(&self, harness: &Arc<Harness>) -> Self {
+        Self {
+            setup: self.setup.clone(),
+            harness: Arc::clone(harness),
+            support: self.support.clone(),
+        }
+    }
+
     pub(crate) fn workspace(&self, task_files: &Files) -> Result<Workspace, Problem> {
         let layout = Layout::new(&self.setup.agent, self.support.as_deref(), &self.harness);
         tokio::task::block_in_place(|| layout.with(task_files).create())
@@ -34,12 +44,18 @@ impl Rig {
 pub struct Agents {
     pub(crate) models: Arc<Models>,
     built_in: Cache<HarnessId, Arc<BuiltInAgent>>,
+    routings: Cache<HarnessId, Option<Arc<Routing>>>,
     gateway: OnceCell<Gateway>,
 }
 
 impl Agents {
     pub fn new(models: Arc<Models>) -> Self {
-        Self { models, built_in: Cache::new(16), gateway: OnceCell::new() }
+        Self {
+            models,
+            built_in: Cache::new(32),
+            routings: Cache::new(32),
+            gateway: OnceCell::new(),
+        }
     }
 
     pub async fn run(
@@ -53,8 +69,26 @@ impl Agents {
                 let trajectory = command::run(self, rig, &program, errand, meter).await?;
                 Ok(secrets::without(&secrets::granted(&program.env), trajectory))
             }
-            None => self.built_in(rig).await?.run(rig, errand, &self.models, &*meter).await,
+            None => self.run_built_in(rig, errand, &*meter).await,
         }
+    }
+
+    async fn run_built_in(
+        &self,
+        rig: &Rig,
+        errand: &Errand,
+        meter: &dyn Meter,
+    ) -> Result<Trajectory, Interruption> {
+        let Some(routing) = self.routing(rig).await? else {
+            return self.built_in(rig).await?.run(rig, errand, &self.models, meter).await;
+        };
+        let chosen = routing.choose(errand);
+        let rig = &rig.with(&routing.siblings[chosen]);
+        let mut trajectory =
+            self.built_in(rig).await?.run(rig, errand, &self.models, meter).await?;
+        let note = Message::new(Speaker::Tool, format!("Routed to sibling {}", chosen + 1));
+        trajectory.steps.insert(0, Step::instant(Actor::Harness, note, 0));
+        Ok(trajectory)
     }
 
     /// Finds what can be found wrong with the user's own harness and set-up without spending anything.
@@ -86,10 +120,31 @@ impl Agents {
         if rig.setup.runner.is_some() || rig.setup.agent.command.is_some() {
             return Ok(None);
         }
-        match self.built_in(rig).await {
-            Ok(agent) => agent.find_fault(rig, edited, self.models.permissions()).await,
-            Err(fault) => Ok(Some(fault)),
+        let siblings = match self.routing(rig).await {
+            Ok(Some(routing)) => routing.siblings.clone(),
+            Ok(None) => vec![Arc::clone(&rig.harness)],
+            Err(fault) => return Ok(Some(fault)),
+        };
+        for (sibling, number) in siblings.iter().zip(1..) {
+            let rig = &rig.with(sibling);
+            let fault = match self.built_in(rig).await {
+                Ok(agent) => agent.find_fault(rig, edited, self.models.permissions()).await?,
+                Err(fault) => Some(fault),
+            };
+            if let Some(fault) = fault {
+                return Ok(Some(if number > 1 {
+                    fault.at(format!("sibling {number}"))
+                } else {
+                    fault
+                }));
+            }
         }
+        Ok(None)
+    }
+
+    async fn routing(&self, rig: &Rig) -> Result<Option<Arc<Routing>>, Problem> {
+        let load = async { Ok(Routing::load(&rig.harness)?.map(Arc::new)) };
+        self.routings.get_or_insert_async(&rig.harness.id(), load).await
     }
 
     async fn built_in(&self, rig: &Rig) -> Result<Arc<BuiltInAgent>, Problem> {

@@ -2,37 +2,91 @@
 
 use evolve_domain::candidate::{Decision, Gate};
 use evolve_domain::message::{BatchScores, Ruling};
+use evolve_domain::method::Bar;
 use evolve_domain::score::Fraction;
 
 /// Sums of scores are compared, not means, and this absorbs their rounding: a fall of one task in
 /// forty is exactly a tolerance of 0.025.
 const ROUNDING: f64 = 1e-9;
 
-/// The score must not fall on the first batch, nor by more than `tolerance` on any other. Batches
-/// are asked for one at a time, so a patch that fails early costs no more.
-pub fn rule(batches: &[Option<BatchScores>], tolerance: f64) -> Ruling {
-    let mut figures = Vec::new();
+/// Batches are asked for one at a time, so a patch that fails early costs no more. `calls` are the
+/// parent's and the candidate's, on the first.
+pub fn rule(
+    bar: Bar,
+    batches: &[Option<BatchScores>],
+    tolerance: f64,
+    calls: Option<[usize; 2]>,
+) -> Ruling {
+    let reject = |reason| Ruling::Decided(Decision::reject(Gate::Performance, reason));
+    let (mut figures, mut has_risen) = (Vec::new(), false);
     for (index, batch) in batches.iter().enumerate() {
         let Some(batch) = batch else { return Ruling::Run(index) };
-        let total = |scores: &[Fraction]| scores.iter().map(|score| score.get()).sum::<f64>();
-        let (before, after, tasks) =
-            (total(&batch.parent), total(&batch.candidate), batch.parent.len() as f64);
-        let (which, allowed) =
-            if index == 0 { ("its", 0.0) } else { ("an earlier", tolerance * tasks) };
-        let figure = format!(
-            "{:.1}% → {:.1}% on {which} train batch",
-            100.0 * before / tasks,
-            100.0 * after / tasks
-        );
-        if before - after > allowed + ROUNDING {
-            return Ruling::Decided(Decision::reject(Gate::Performance, figure));
+        let change = Change::of(batch);
+        let (gain, rises) = (change.won - change.lost, change.won > change.lost + ROUNDING);
+        let (holds, place) = match (bar, index) {
+            (Bar::StrictGain, _) => (rises, "its train batch"),
+            (Bar::ScreenConfirm, 0) => (rises && change.lost <= gain + ROUNDING, "its train batch"),
+            (Bar::ScreenConfirm, 1) => (rises, "a rerun of that batch"),
+            (_, 0) => (gain >= -ROUNDING, "its train batch"),
+            (Bar::BothSplits | Bar::FewerCalls, _) => (gain >= -ROUNDING, "validation"),
+            _ => (gain >= -tolerance * change.tasks - ROUNDING, "an earlier train batch"),
+        };
+        let mut figure = format!("{:.1}% → {:.1}% on {place}", change.before, change.after);
+        if index == 0 && bar != Bar::NoFall {
+            figure += &format!(", better on {} tasks and worse on {}", change.better, change.worse);
         }
         figures.push(figure);
+        if !holds {
+            return reject(
+                figures.split_off(if bar == Bar::NoFall { index } else { 0 }).join("; "),
+            );
+        }
+        has_risen |= rises;
     }
-    Ruling::Decided(Decision::accept(
-        Gate::Performance,
-        figures.into_iter().next().unwrap_or_default(),
-    ))
+    figures.truncate(if bar == Bar::NoFall { 1 } else { 2 });
+    figures.extend(calls.map(|[before, after]| format!("{before} → {after} model calls")));
+    let is_leaner = calls.is_some_and(|[before, after]| after < before);
+    let reason = match bar {
+        Bar::Open => "it joins the pool untried".to_owned(),
+        Bar::BothSplits | Bar::FewerCalls if !has_risen && !is_leaner => {
+            return reject(figures.join("; "));
+        }
+        _ => figures.join("; "),
+    };
+    Ruling::Decided(Decision::accept(Gate::Performance, reason))
+}
+
+struct Change {
+    tasks: f64,
+    /// Mean scores, in percent.
+    before: f64,
+    after: f64,
+    /// How many tasks rose and fell, and by how much in all.
+    better: usize,
+    worse: usize,
+    won: f64,
+    lost: f64,
+}
+
+impl Change {
+    fn of(BatchScores { parent, candidate }: &BatchScores) -> Self {
+        let tasks = parent.len() as f64;
+        let percent = |scores: &[Fraction]| {
+            100.0 * scores.iter().map(|score| score.get()).sum::<f64>() / tasks
+        };
+        let steps = parent.iter().zip(candidate).map(|(before, after)| after.get() - before.get());
+        let (rises, falls): (Vec<_>, Vec<_>) =
+            steps.filter(|step| *step != 0.0).partition(|step| *step > 0.0);
+        Self {
+            tasks,
+            before: percent(parent),
+            after: percent(candidate),
+            better: rises.len(),
+            worse: falls.len(),
+            won: rises.iter().sum(),
+            lost: -falls.iter().sum::<f64>(),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -47,7 +101,7 @@ mod tests {
             candidate: scores(candidate),
         };
         let batches: Vec<_> = batches.iter().map(|counts| counts.map(batch)).collect();
-        match rule(&batches, 0.025) {
+        match rule(Bar::NoFall, &batches, 0.025, None) {
             Ruling::Decided(decision) => Some(decision.accepted),
             Ruling::Run(_) => None,
         }

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example};
 use evolve_domain::harness::{File, FilePath, Harness, is_script};
+use evolve_domain::method::Stage;
 use evolve_domain::patch::{self, Change};
 use evolve_domain::settings::Settings;
+use evolve_domain::steer::Remit;
 use evolve_domain::task::Task;
 use evolve_domain::task::Train;
 use evolve_domain::text::{placeholders, shorten};
@@ -21,6 +23,7 @@ pub struct Patch<'a> {
     pub train: &'a Train,
     /// The failed tasks that the proposer read, and that the performance gate will rerun.
     pub shown: &'a [Task],
+    pub remit: Option<&'a Remit>,
     pub settings: &'a Settings,
 }
 
@@ -30,6 +33,7 @@ impl Patch<'_> {
             format!("the harness does not load: {}; {}", problem.message, problem.hint)
         })?;
         self.check_scope()?;
+        self.check_remit()?;
         self.check_growth()?;
         files.map_or(Ok(()), |files| self.check_memory(&files.examples))?;
         for change in self.changes() {
@@ -98,6 +102,14 @@ impl Patch<'_> {
                 scope.describe().unwrap_or_default()
             )),
         }
+    }
+
+    fn check_remit(&self) -> Result<(), String> {
+        let files = patch::changes(self.parent, self.candidate).len();
+        if files > 1 && self.settings.search.uses(Stage::ParallelEdits) {
+            return Err(format!("it changes {files} files, and a minimal edit changes one"));
+        }
+        self.remit.map_or(Ok(()), |remit| remit.check(self.parent, self.candidate))
     }
 
     fn check_growth(&self) -> Result<(), String> {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use evolve_domain::diagnosis::{Cluster, Diagnosis};
 use evolve_domain::message::Interruption;
+use evolve_domain::method::Stage;
 use evolve_domain::text::{self, find_json, shorten};
 use evolve_worker::Prompt;
 use serde::Deserialize;
@@ -46,6 +47,9 @@ pub async fn cluster(
         }
     }
     clusters.sort_by_key(|cluster| Reverse(cluster.weight()));
+    if context.settings.search.uses(Stage::SharedFirst) {
+        clusters.sort_by_key(|cluster| Reverse(cluster.members.len()));
+    }
     Ok(clusters)
 }
 

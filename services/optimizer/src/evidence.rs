@@ -1,8 +1,11 @@
 //! A failure as its readers see it: the diagnosing model, and each kind of proposer.
 
-use evolve_domain::diagnosis::Failure;
+use evolve_domain::diagnosis::{Failure, Peer};
 use evolve_domain::expense::Gauge;
 use evolve_domain::message::Interruption;
+use evolve_domain::score::Score;
+use evolve_domain::settings::AGENT;
+use evolve_domain::task::Part;
 use evolve_domain::text::shorten;
 use evolve_domain::trajectory::Trajectory;
 use evolve_store::TrainRollout;
@@ -11,25 +14,60 @@ use serde_json::json;
 
 use crate::{Context, expense};
 
+const IMAGES_A_RUN: usize = 2;
+
 pub struct Evidence {
     pub failed: TrainRollout,
     pub reference: Option<Trajectory>,
+    /// The task's other runs, each with its model's name if that is not the agent's own.
+    peers: Vec<(Option<String>, TrainRollout)>,
     /// Set if its fault is not its score, but how much it took of this.
     gauge: Option<Gauge>,
 }
 
 impl Evidence {
-    pub async fn load(failure: Failure, context: &Context<'_>) -> Result<Self, Interruption> {
-        let read = |key| context.store.rollout(&context.claim.run, context.settings, key);
+    pub async fn load(
+        failure: Failure,
+        peers: &[Peer],
+        context: &Context<'_>,
+    ) -> Result<Self, Interruption> {
         let reference = match failure.reference {
-            Some(key) => Some(read(key).await?.trajectory),
+            Some(key) => Some(context.rollout(key).await?.trajectory),
             None => None,
         };
-        Ok(Self {
-            failed: read(failure.rollout).await?,
-            reference,
-            gauge: context.settings.gauge(),
-        })
+        let (failed, gauge) = (context.rollout(failure.rollout).await?, context.settings.gauge());
+        let mut evidence = Self { failed, reference, peers: Vec::new(), gauge };
+        for Peer { rollout, model } in peers {
+            let model = (model != AGENT).then(|| model.clone());
+            evidence.peers.push((model, context.rollout(*rollout).await?));
+        }
+        Ok(evidence)
+    }
+
+    pub fn has_peers(&self) -> bool {
+        !self.peers.is_empty()
+    }
+
+    /// The last images of the failed run, and then of each other one.
+    pub fn images(&self) -> Vec<Part> {
+        let runs = [&self.failed].into_iter().chain(self.peers.iter().map(|(_, peer)| peer));
+        let mut shown = Vec::new();
+        for (run, number) in runs.zip(0..) {
+            let steps = run.trajectory.steps.iter().zip(1..);
+            let parts =
+                steps.flat_map(|(step, at)| step.message.parts.iter().map(move |it| (at, it)));
+            let images: Vec<_> = parts.filter(|(_, it)| matches!(it, Part::Image { .. })).collect();
+            for &(at, image) in &images[images.len().saturating_sub(IMAGES_A_RUN)..] {
+                let text = match number {
+                    0 => format!("From step {at} of the failed run:"),
+                    _ => format!("From step {at} of other run {number}:"),
+                };
+                if !shown.contains(image) {
+                    shown.extend([Part::Text { text }, image.clone()]);
+                }
+            }
+        }
+        shown
     }
 
     fn divergence(&self) -> Option<usize> {
@@ -43,7 +81,8 @@ impl Evidence {
         let has_many_actions = trajectory.actions().count() > 1;
         let transcript =
             |run: &Trajectory, room| run.without_instructions().transcript(room, divergence);
-        let rounded = (score.value.get() * 100.0).round() / 100.0;
+        let round = |score: &Score| (score.value.get() * 100.0).round() / 100.0;
+        let rounded = round(score);
         if let Some(gauge) = self.gauge {
             let context = json!({
                 "transcript": transcript(trajectory, room * 3 / 4),
@@ -52,7 +91,12 @@ impl Evidence {
             });
             return Prompt::render(include_str!("../prompts/dear_run.md"), &context);
         }
+        let peer = |(model, peer): &(Option<String>, TrainRollout)| {
+            let text = transcript(&peer.trajectory, room / 2 / self.peers.len());
+            json!({ "model": model, "score": round(&peer.score), "transcript": text })
+        };
         let context = json!({
+            "peers": self.peers.iter().map(peer).collect::<Vec<_>>(),
             "transcript": transcript(trajectory, room / 2),
             "expected": task.answer().map(|answer| shorten(&answer, room / 8).into_owned()),
             "criteria": task.grading.criteria().map(|criteria| shorten(&criteria, room / 8).into_owned()),

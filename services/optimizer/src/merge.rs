@@ -16,7 +16,7 @@ pub async fn merge(
     let (original, base) = (read(original).await?, read(candidate.parents[0]).await?);
     let (ours, theirs) = (read(onto).await?, read(candidate.harness).await?);
     let is_sound = |merged: &Harness| {
-        merged.id() != onto && context.settings.room_to_grow(&original, merged) >= 0
+        merge::lacks(&ours, &base, &theirs) && context.settings.room_to_grow(&original, merged) >= 0
     };
     let Some(merged) = merge::merge(&base, &ours, &theirs).filter(is_sound) else {
         return Ok(None);

@@ -12,6 +12,14 @@ pub struct Failure {
     pub reference: Option<RolloutKey>,
 }
 
+/// Another run of a failure's task, under the same harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub rollout: RolloutKey,
+    /// Its model's name under `[models]`.
+    pub model: String,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -39,6 +47,8 @@ pub enum Symptom {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub failure: Failure,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<Peer>,
     pub symptom: Symptom,
     pub severity: Severity,
     pub cause: String,

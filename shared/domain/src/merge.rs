@@ -1,6 +1,6 @@
 //! Three-way merging of harnesses, line by line.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
@@ -24,6 +24,19 @@ pub fn merge(base: &Harness, ours: &Harness, theirs: &Harness) -> Option<Harness
         files.extend(merged.map(|file| (change.path.clone(), file)));
     }
     Harness::new(files).ok()
+}
+
+/// Whether the patch from `base` to `theirs` can be made to `ours`, and would be news to it.
+pub fn lacks(ours: &Harness, base: &Harness, theirs: &Harness) -> bool {
+    let is_news = |change: &patch::Change| {
+        let present: HashSet<_> = ours.text(change.path.as_str()).unwrap_or("").lines().collect();
+        let (added, dropped) = (change.added_text(), change.dropped_text());
+        added.is_empty()
+            || added.lines().any(|line| !present.contains(line))
+            || dropped.lines().any(|line| present.contains(line))
+    };
+    patch::changes(base, theirs).iter().any(is_news)
+        && merge(base, ours, theirs).is_some_and(|merged| merged.id() != ours.id())
 }
 
 /// One side's changes, by the base's line numbers.

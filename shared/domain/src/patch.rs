@@ -32,9 +32,11 @@ pub fn changes<'a>(before: &'a Harness, after: &'a Harness) -> Vec<Change<'a>> {
 pub fn gist(before: &Harness, after: &Harness) -> Digest {
     let of = |change: &Change| {
         let added = change.added_text();
-        let dropped =
-            || Change { before: change.after, after: change.before, ..*change }.added_text();
-        (change.path.clone(), added.is_empty().then(dropped), crate::text::fold(&added))
+        (
+            change.path.clone(),
+            added.is_empty().then(|| change.dropped_text()),
+            crate::text::fold(&added),
+        )
     };
     Digest::of(&changes(before, after).iter().map(of).collect::<Vec<_>>())
 }
@@ -56,6 +58,11 @@ impl<'a> Change<'a> {
         let Some(lines) = self.lines() else { return String::new() };
         let added = lines.iter_all_changes().filter(|line| line.tag() == ChangeTag::Insert);
         added.map(|line| line.value()).collect()
+    }
+
+    /// The lines that are gone, or were rewritten.
+    pub fn dropped_text(&self) -> String {
+        Self { before: self.after, after: self.before, ..*self }.added_text()
     }
 
     pub fn diff(&self) -> String {

@@ -155,6 +155,11 @@ impl Task {
         Self { id, grading, ..self }
     }
 
+    /// Its unit, if that is more than the task and its duplicates.
+    pub fn group(&self) -> Option<UnitId> {
+        (self.unit.0 != self.input.id().0).then_some(self.unit)
+    }
+
     pub fn has_files(&self) -> bool {
         !self.input.files.is_empty() || !self.grading.hidden_files.is_empty()
     }

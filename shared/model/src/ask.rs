@@ -34,13 +34,12 @@ impl Model {
     pub async fn ask<T>(
         &self,
         system: &str,
-        user: &str,
+        user: Message,
         default_max_tokens: u32,
         meter: &dyn Meter,
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
     ) -> Result<Result<T, Unusable>, Interruption> {
-        let messages =
-            vec![Message::new(Speaker::System, system), Message::new(Speaker::User, user)];
+        let messages = vec![Message::new(Speaker::System, system), user];
         let mut chat =
             Chat { messages, tools: Vec::new(), choices: Vec::new(), seed: 0, default_max_tokens };
         loop {

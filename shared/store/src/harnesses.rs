@@ -45,6 +45,11 @@ impl Store {
         self.harnesses.get_or_insert_async(&id, read).await
     }
 
+    /// Gives a run its own copy, which outlasts the run that made it.
+    pub async fn put_harness(&self, run: &RunId, harness: &Harness) -> Result<()> {
+        self.writer.write(insert(run, harness)).await
+    }
+
     pub async fn manifest(&self, id: HarnessId) -> Result<Manifest> {
         Ok(serde_json::from_slice(&self.harness_blob(BlobId(id.0)).await?.0)?)
     }

@@ -78,18 +78,17 @@ impl TrainStore {
         self.store.put_result(run, key, result).await
     }
 
-    /// Stores a result together with the harness that it names.
-    pub async fn put_with_harness(
+    /// Stores a result together with the harnesses that it names.
+    pub async fn put_with_harnesses(
         &self,
         run: &RunId,
         key: JobKey,
         result: &impl Serialize,
-        harness: Option<&Harness>,
+        harnesses: &[Harness],
         counts_as_proposal: bool,
     ) -> Result<()> {
-        let mut statements =
-            harness.map(|harness| harnesses::insert(run, harness)).unwrap_or_default();
-
+        let mut statements: Vec<_> =
+            harnesses.iter().flat_map(|harness| harnesses::insert(run, harness)).collect();
         statements.push(results::insert_result(run, key, counts_as_proposal, result));
         self.store.writer.write(statements).await
     }

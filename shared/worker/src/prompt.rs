@@ -3,6 +3,7 @@
 use evolve_domain::Problem;
 use evolve_domain::message::Interruption;
 use evolve_domain::settings::Settings;
+use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::text;
 use evolve_domain::trajectory::Ending;
 use evolve_model::{Model, Models, Unusable};
@@ -52,6 +53,18 @@ impl Prompt {
         fill: impl Fn(usize) -> C,
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
     ) -> Result<Result<T, Unusable>, Interruption> {
+        self.ask_with_images(model, claim, fill, &[], read).await
+    }
+
+    /// The images, with any captions, go before the text. They are the first to go for lack of room.
+    pub async fn ask_with_images<T, C: Serialize>(
+        &self,
+        model: &Model,
+        claim: &Claim,
+        fill: impl Fn(usize) -> C,
+        mut images: &[Part],
+        read: impl Fn(&str) -> Result<T, String> + Send + Sync,
+    ) -> Result<Result<T, Unusable>, Interruption> {
         let (system, user) =
             self.template.split_once("{# user #}").expect("a prompt has two parts");
         let mut rooms = ROOM.into_iter().peekable();
@@ -61,11 +74,14 @@ impl Prompt {
                 [system, user].map(|part| Self::render(part, &context))
             };
             // Small models forget the system message over long evidence.
-            let user = format!(
+            let text = format!(
                 "{user}\n\nNow reply with the one JSON object that was asked for, and nothing else."
             );
-            match model.ask(&system, &user, self.reply_tokens, claim, &read).await? {
+            let parts = images.iter().cloned().chain([Part::Text { text }]).collect();
+            let user = Message { speaker: Speaker::User, parts };
+            match model.ask(&system, user, self.reply_tokens, claim, &read).await? {
                 Err(Unusable { ending: Ending::ContextOverflow, .. }) if rooms.peek().is_some() => {
+                    images = &[];
                 }
                 answer => return Ok(answer),
             }

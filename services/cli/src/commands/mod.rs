@@ -9,6 +9,7 @@ pub mod init;
 pub mod inspect;
 pub mod manage;
 pub mod measure;
+pub mod methods;
 pub mod reference;
 pub mod review;
 pub mod run;

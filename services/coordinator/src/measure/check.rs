@@ -149,7 +149,7 @@ async fn try_each_stage(run: &Run) -> Result<Stop, Stop> {
         return try_proposer(run, &run.dearest(run.original(), tasks, 0).await?.evidence).await;
     }
     for task in run.train().chunks(1).take(MOST_TASKS_FOR_A_FAILURE) {
-        let diagnosed = run.diagnose(&run.evaluate(run.original(), task, 0).await?, 0).await?;
+        let diagnosed = run.diagnose(run.original(), task, 0, 0).await?;
         let Some(cluster) = diagnosed.clusters.first() else { continue };
         run.log(format!("A failure was diagnosed: {}", cluster.cause));
         return try_proposer(run, &diagnosed).await;

@@ -1,10 +1,9 @@
-//! Search policies. One knows nothing of NATS, SQL or HTTP, and waits on nothing but its [`Run`].
+//! The loops that search policies run. One knows nothing of NATS, SQL or HTTP, and waits on nothing but its [`Run`].
 
-mod paper;
+mod batches;
 mod thrift;
 mod triage;
 
-use evolve_domain::Problem;
 use evolve_domain::run::Stop;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -14,31 +13,13 @@ use crate::search::Run;
 /// Both `Ok` and `Err` say why the search stopped; `Err` lets a stage stop it through `?`.
 pub type Policy = for<'a> fn(&'a Run) -> BoxFuture<'a, Result<Stop, Stop>>;
 
-/// The policies that `[search] policy` can name.
-pub struct Policies(pub Vec<(&'static str, Policy)>);
-
-impl Default for Policies {
-    fn default() -> Self {
-        Self(vec![
-            ("triage", |run| match run.settings().aim.is_score() {
-                true => triage::search(run).boxed(),
-                false => thrift::search(run).boxed(),
-            }),
-            ("paper", |run| paper::search(run).boxed()),
-        ])
-    }
-}
-
-impl Policies {
-    pub fn find(&self, name: &str) -> Result<Policy, Problem> {
-        self.0.iter().find(|(known, _)| *known == name).map(|(_, policy)| *policy).ok_or_else(
-            || {
-                let known: Vec<_> = self.0.iter().map(|(known, _)| *known).collect();
-                Problem::new(
-                    format!("[search]: there is no policy `{name}`"),
-                    format!("use `{}`", known.join("` or `")),
-                )
-            },
-        )
+/// Runs the loop that `[search]` asks for. Its stages are the [`Run`]'s affair.
+pub fn of_the_settings(run: &Run) -> BoxFuture<'_, Result<Stop, Stop>> {
+    if run.settings().goes_by_batches() {
+        batches::search(run).boxed()
+    } else if run.settings().aim.is_score() {
+        triage::search(run).boxed()
+    } else {
+        thrift::search(run).boxed()
     }
 }

@@ -16,6 +16,8 @@ use crate::session::Session;
 pub enum Effect {
     /// What an earlier search of this run found.
     Inheritance,
+    /// What other runs tried.
+    Lessons,
     /// A reading of the budget.
     Afford {
         rollouts: u64,
@@ -55,7 +57,14 @@ pub enum Observation {
 impl Effect {
     /// Whether it asks no worker for anything.
     pub fn is_a_reading(&self) -> bool {
-        matches!(self, Self::Inheritance | Self::Means | Self::Afford { .. } | Self::Example(_))
+        matches!(
+            self,
+            Self::Inheritance
+                | Self::Lessons
+                | Self::Means
+                | Self::Afford { .. }
+                | Self::Example(_)
+        )
     }
 
     /// `None` if the run is pausing. A policy never sees an outage.
@@ -83,6 +92,7 @@ impl Effect {
         match self {
             Self::Review(question) => Ok(json!(session.ask_reviewer(&question).await?)),
             Self::Inheritance => Ok(json!(inheritance)),
+            Self::Lessons => Ok(json!(session.lessons().await?)),
             Self::Afford { rollouts, proposals } => {
                 let ledger = session.cashier.ledger();
                 let fits = ledger.affords(rollouts, proposals) && ledger.has_time_for(rollouts);

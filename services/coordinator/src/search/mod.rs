@@ -4,18 +4,27 @@
 //! effects. The driver hands it their results one at a time, in an order that it has first written
 //! to the journal, so feeding the journal to a fresh copy of the policy rebuilds the same state.
 
+mod arranging;
+mod criteria;
+mod diagnosis;
+mod disagreement;
 mod driver;
 mod effect;
 pub(crate) mod futility;
+mod gate;
 mod guards;
+mod lessons;
 mod machine;
+mod proposal;
+mod reruns;
 mod review;
 mod run;
 mod savings;
 mod sightings;
-mod stages;
+mod steering;
 
+pub use self::diagnosis::{Diagnosed, Lead};
 pub(crate) use self::driver::{forget_refusals, search};
+pub use self::proposal::{OnRejection, Proposed};
 pub use self::run::{Results, Run, TrainTask};
-pub use self::sightings::{Lead, Sighting};
-pub use self::stages::{Diagnosed, OnRejection, Proposed};
+pub use self::sightings::Sighting;

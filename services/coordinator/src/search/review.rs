@@ -43,6 +43,11 @@ impl Run {
         }
     }
 
+    /// How many patches may be tried at once. A reviewer is shown one at a time.
+    pub fn side_by_side(&self, wanted: usize) -> usize {
+        if self.settings().review { 1 } else { wanted }
+    }
+
     /// The patch that the next proposal is to revise.
     pub(super) fn take_sent_back(&self) -> Option<Attempt> {
         self.notes().sent_back.remove(self.port.place())

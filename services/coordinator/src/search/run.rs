@@ -8,6 +8,7 @@ use evolve_domain::course::Waypoint;
 use evolve_domain::harness::Blob;
 use evolve_domain::id::{HarnessId, TaskId};
 use evolve_domain::message::Work;
+use evolve_domain::method::Stage;
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::{Findings, Spent, Stop};
 use evolve_domain::score::{Fraction, mean};
@@ -17,17 +18,25 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::criteria::Criterion;
 use super::effect::Effect;
 use super::futility::Signs;
 use super::machine::Port;
+use super::steering::Strategy;
 use crate::budget::{Costs, Means};
-use crate::session::Session;
+use crate::session::{Lesson, Session};
 
 /// Only these can be run by name, diagnosed or shown to a proposer.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TrainTask {
     pub(super) id: TaskId,
     pub(super) has_answer: bool,
+}
+
+impl TrainTask {
+    pub(super) fn ids(tasks: &[Self]) -> Vec<TaskId> {
+        tasks.iter().map(|task| task.id).collect()
+    }
 }
 
 /// One harness's outcomes on some train tasks.
@@ -48,7 +57,7 @@ pub struct Run {
     pub(super) settings: Arc<Settings>,
     original: HarnessId,
     train: Arc<[TrainTask]>,
-    validation: Arc<[TaskId]>,
+    pub(super) validation: Arc<[TaskId]>,
     validates_on: Split,
     notes: Arc<Mutex<Notes>>,
 }
@@ -60,6 +69,9 @@ pub(super) struct Notes {
     pub signs: Signs,
     /// The patch that a reviewer has sent back, by the place where it was proposed.
     pub sent_back: HashMap<String, Attempt>,
+    pub criteria: Vec<Criterion>,
+    pub strategy: Strategy,
+    pub lessons: Vec<Lesson>,
     stage: String,
     score: Option<f64>,
     costs: Costs,
@@ -175,9 +187,10 @@ impl Run {
         self.port.perform(Effect::Means).await
     }
 
-    /// Stops the search unless the budget is likely to cover this much more.
+    /// Stops the search unless the budget is likely to cover this much more, on each model.
     pub async fn require(&self, rollouts: usize, proposals: u64) -> Result<(), Stop> {
-        self.port.perform(Effect::Afford { rollouts: rollouts as u64, proposals }).await
+        let rollouts = (rollouts * self.models().count()) as u64;
+        self.port.perform(Effect::Afford { rollouts, proposals }).await
     }
 
     /// Runs and scores train tasks. A `repeat` that was run before is answered from the store.
@@ -197,8 +210,8 @@ impl Run {
         tasks: &[TrainTask],
         repeat: u32,
     ) -> Result<Results, Stop> {
-        let ids: Vec<_> = tasks.iter().map(|task| task.id).collect();
-        let outcomes = self.search_rollouts(&[harness], &ids, repeat).await?;
+        let rollouts = tasks.iter().map(|task| self.rollout(harness, task.id, repeat));
+        let outcomes = self.outcomes(rollouts.collect()).await?;
         if harness == self.best() {
             self.show_score(mean_score(&outcomes));
         }
@@ -209,8 +222,10 @@ impl Run {
     pub async fn validate(&self, harnesses: &[HarnessId]) -> Result<Vec<f64>, Stop> {
         self.begin("validating");
         self.notes().score = None;
-        let outcomes = self.search_rollouts(harnesses, &self.validation, 0).await?;
-        let scores: Vec<_> = outcomes.chunks(self.validation.len()).map(mean_score).collect();
+        let of = |&harness| self.rollouts_on_every_model(harness, &self.validation, 0);
+        let outcomes = self.outcomes(harnesses.iter().flat_map(of).collect()).await?;
+        let each = outcomes.len() / harnesses.len();
+        let scores: Vec<_> = outcomes.chunks(each).map(mean_score).collect();
         let known = &mut self.notes().findings.validation;
         for (&harness, &score) in harnesses.iter().zip(&scores) {
             known.retain(|(other, _)| *other != harness);
@@ -219,14 +234,35 @@ impl Run {
         Ok(scores)
     }
 
-    async fn search_rollouts(
+    /// The agent's own, which has no name here, and any others that the harness is to serve.
+    pub(super) fn models(&self) -> impl Iterator<Item = Option<&String>> {
+        [None].into_iter().chain(self.settings().models.iter().map(Some))
+    }
+
+    /// All of one model's outcomes come before the next one's.
+    pub(super) async fn on_every_model(
         &self,
-        harnesses: &[HarnessId],
+        harness: HarnessId,
         tasks: &[TaskId],
         repeat: u32,
     ) -> Result<Vec<Outcome>, Stop> {
-        let of = |&harness| tasks.iter().map(move |&task| self.rollout(harness, task, repeat));
-        self.outcomes(harnesses.iter().flat_map(of).collect()).await
+        self.outcomes(self.rollouts_on_every_model(harness, tasks, repeat).collect()).await
+    }
+
+    fn rollouts_on_every_model(
+        &self,
+        harness: HarnessId,
+        tasks: &[TaskId],
+        repeat: u32,
+    ) -> impl Iterator<Item = Rollout> {
+        self.models().flat_map(move |model| {
+            let own = tasks.iter().map(move |&task| self.rollout(harness, task, repeat));
+            own.map(move |rollout| Rollout { model: model.cloned(), ..rollout })
+        })
+    }
+
+    pub(super) fn passes(&self, outcome: &Outcome) -> bool {
+        self.settings.scorer.passes(outcome.score)
     }
 
     pub(super) fn rollout(&self, harness: HarnessId, task: TaskId, repeat: u32) -> Rollout {
@@ -235,9 +271,19 @@ impl Run {
     }
 
     pub(super) async fn outcomes(&self, rollouts: Vec<Rollout>) -> Result<Vec<Outcome>, Stop> {
+        self.outcomes_leaving(rollouts, 0).await
+    }
+
+    /// Refused unless `spare` more would fit after them.
+    pub(super) async fn outcomes_leaving(
+        &self,
+        rollouts: Vec<Rollout>,
+        spare: u64,
+    ) -> Result<Vec<Outcome>, Stop> {
         let outcomes: Vec<Outcome> =
-            self.port.perform(Effect::Rollouts { rollouts: rollouts.clone(), spare: 0 }).await?;
-        for (rollout, outcome) in rollouts.iter().zip(&outcomes) {
+            self.port.perform(Effect::Rollouts { rollouts: rollouts.clone(), spare }).await?;
+        // The final test, which these costs size, runs the agent's own model.
+        for (rollout, outcome) in rollouts.iter().zip(&outcomes).filter(|it| it.0.model.is_none()) {
             self.notes().costs.record(rollout.harness, outcome.usd);
         }
         self.watch_outcomes(&outcomes).await?;
@@ -251,6 +297,9 @@ impl Run {
     pub(super) async fn inherit(&self) -> Result<(), Stop> {
         let findings: Findings = self.port.perform(Effect::Inheritance).await?;
         self.notes().findings = findings;
+        if self.settings().uses(Stage::Lessons) {
+            self.recall_lessons().await?;
+        }
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use evolve_domain::message::{CheckSaving, Pair, SavingRuling, TriedTask};
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::Stop;
 use evolve_domain::score::mean;
+use evolve_domain::steer::Steer;
 
 use super::{Diagnosed, Run, TrainTask};
 
@@ -58,7 +59,7 @@ impl Run {
         self.begin("running");
         let mut runs = self.results(harness, tasks, 0).await?.outcomes;
         let typical = self.gauge().amount(mean(runs.iter().map(|(_, run)| run.expense())));
-        let passes = |run: &Outcome| self.settings.scorer.passes(run.score);
+        let passes = |run: &Outcome| self.passes(run);
         let any_passes = runs.iter().any(|(_, run)| passes(run));
         runs.retain(|(_, run)| if any_passes { passes(run) } else { run.score.get() > 0.0 });
         if runs.is_empty() {
@@ -76,6 +77,7 @@ impl Run {
             format!("these runs went well, and are among the dearest; the mean is {typical}");
         let diagnosis = |(_, run): &(TrainTask, Outcome)| Diagnosis {
             failure: Failure { rollout: run.rollout, reference: None },
+            peers: Vec::new(),
             symptom: Symptom::Costly,
             severity: Severity::Medium,
             cause: cause.clone(),
@@ -85,7 +87,7 @@ impl Run {
         let clusters = vec![Cluster { cause, hint: None, members }];
         Ok(Dearest {
             tasks: shown.iter().map(|(task, _)| *task).collect(),
-            evidence: Diagnosed { clusters, passes: Vec::new() },
+            evidence: Diagnosed { clusters, passes: Vec::new(), steer: Steer::default() },
         })
     }
 

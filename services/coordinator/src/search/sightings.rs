@@ -3,17 +3,16 @@
 use std::iter::successors;
 
 use evolve_domain::candidate::{Candidate, Decision, Gate};
-use evolve_domain::diagnosis::{Cluster, Diagnosis, Failure};
+use evolve_domain::diagnosis::{Cluster, Diagnosis};
 use evolve_domain::grounds::Grounds;
 use evolve_domain::id::{Digest, HarnessId, RolloutKey};
-use evolve_domain::message::{ClusterFailures, Diagnose, Merge, Merged, ReadSymptoms};
+use evolve_domain::message::{Merge, Merged, ReadSymptoms};
 use evolve_domain::run::Stop;
-use evolve_domain::settings::{AGENT, OPTIMIZER, Proposer};
+use evolve_domain::settings::{AGENT, Proposer};
 use evolve_domain::trial::{Step, Trial};
-use futures::future::try_join_all;
 
 use super::effect::Effect;
-use super::{Diagnosed, Run, TrainTask};
+use super::{Run, TrainTask};
 
 /// One rollout of a train task.
 #[derive(Clone)]
@@ -22,14 +21,6 @@ pub struct Sighting {
     pub score: f64,
     /// What can be said of it without a model, if it failed.
     pub symptom: Option<Diagnosis>,
-}
-
-/// A failure to look into.
-pub struct Lead {
-    pub task: TrainTask,
-    pub symptom: Diagnosis,
-    /// A rollout in which the same task passed, which is a reference for free.
-    pub pass: Option<RolloutKey>,
 }
 
 impl Run {
@@ -70,30 +61,6 @@ impl Run {
             symptom: if passes(outcome.score) { None } else { symptoms.next() },
         };
         Ok(outcomes.iter().map(sighting).collect())
-    }
-
-    /// Has the optimizer model, if there is one, say why they failed. With `spare`, references are
-    /// paid for, as long as that many rollouts remain.
-    pub async fn explain(
-        &self,
-        leads: Vec<Lead>,
-        passes: Vec<RolloutKey>,
-        spare: Option<u64>,
-    ) -> Result<Diagnosed, Stop> {
-        self.begin("diagnosing");
-        let diagnose = async |Lead { task, symptom, pass }| {
-            let reference = match (pass, spare) {
-                (None, Some(spare)) => self.reference(task, spare).await.unwrap_or_default(),
-                _ => pass,
-            };
-            let failure = Failure { reference, ..symptom.failure };
-            match self.settings.model(OPTIMIZER).filter(|_| !self.has_few_remedies()) {
-                Some(_) => self.ask(Diagnose { failure }).await,
-                None => Ok(Diagnosis { failure, ..symptom }),
-            }
-        };
-        let diagnoses = try_join_all(leads.into_iter().map(diagnose)).await?;
-        Ok(Diagnosed { clusters: self.ask(ClusterFailures { diagnoses }).await?, passes })
     }
 
     /// Tells the report of causes that are left, each by its failures.

@@ -4,6 +4,7 @@ mod calls;
 mod dispatch;
 mod faults;
 mod heirs;
+mod lessons;
 mod owed;
 mod ownership;
 mod reviewer;
@@ -27,6 +28,7 @@ use tracing::Span;
 
 use self::dispatch::Dispatch;
 use self::heirs::Heirs;
+pub use self::lessons::Lesson;
 use self::reviewer::Reviewer;
 use crate::budget::{Cashier, Ledger, Slots};
 

@@ -19,17 +19,23 @@ impl Memory {
         Self { examples: examples.into_iter().map(identify).collect(), index }
     }
 
-    /// The nearest first. A task never gets itself, a duplicate or a task of its group: it would
-    /// be reading its answer, and its score would say nothing of new tasks.
+    /// The nearest first.
     pub fn nearest(&self, input: &Input, unit: UnitId, most: usize) -> Vec<&Example> {
         if self.examples.is_empty() || most == 0 {
             return Vec::new();
         }
+        self.ranked(input, unit).map(|(at, _)| &self.examples[at].1).take(most).collect()
+    }
+
+    /// Positions with their likeness. A task never gets itself, a duplicate or a task of its group:
+    /// it would be reading its answer, and its score would say nothing of new tasks.
+    pub fn ranked(&self, input: &Input, unit: UnitId) -> impl Iterator<Item = (usize, f32)> {
         let text = input.text();
         let own = Input::from_text(&text).id();
-        let ranked = self.index.rank(&text).into_iter().map(|(at, _)| &self.examples[at]);
-        let others = ranked.filter(|(id, example)| *id != own && example.unit != Some(unit));
-        others.map(|(_, example)| example).take(most).collect()
+        self.index.rank(&text).into_iter().filter(move |&(at, _)| {
+            let (id, example) = &self.examples[at];
+            *id != own && example.unit != Some(unit)
+        })
     }
 }
 

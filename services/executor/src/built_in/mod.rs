@@ -6,7 +6,7 @@ mod clock;
 mod kit;
 mod log;
 mod mcp;
-mod memory;
+pub mod memory;
 mod opening;
 mod scripts;
 mod session;

@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use evolve_domain::agent_files;
-use evolve_domain::candidate::{Attempt, Gate};
 use evolve_domain::diagnosis::{Cluster, Symptom};
 use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::message::{Interruption, Propose};
-use evolve_domain::patch;
+use evolve_domain::method::{Bar, Stage};
 use evolve_domain::settings::{AGENT, Settings};
 use evolve_domain::task::Train;
 use evolve_domain::text::{fenced, placeholders, shorten};
 use evolve_worker::Prompt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Context;
 use crate::evidence::Evidence;
 
-/// How many of the latest attempts a proposer can read.
-const REMEMBERED_ATTEMPTS: usize = 30;
+const EXAMPLES_SHOWN: usize = 3;
+/// With less room than this, a trace says too little to be worth showing.
+const LEAST_BYTES_A_TRACE: usize = 2_500;
 const REMEMBERED_COMMENTS: usize = 10;
 
 pub struct Brief<'a> {
@@ -28,12 +28,6 @@ pub struct Brief<'a> {
     pub train: Arc<Train>,
     original: Arc<Harness>,
     support: Option<Arc<Harness>>,
-}
-
-/// An earlier attempt with the diff of each file.
-pub struct Past<'a> {
-    attempt: &'a Attempt,
-    diffs: Vec<String>,
 }
 
 impl<'a> Brief<'a> {
@@ -58,39 +52,52 @@ impl<'a> Brief<'a> {
         for cluster in &self.job.clusters {
             let mut failures = Vec::new();
             for member in cluster.members.iter().take(most) {
-                failures.push(Evidence::load(member.failure, context).await?);
+                failures.push(Evidence::load(member.failure, &member.peers, context).await?);
             }
             clusters.push(failures);
         }
         Ok(clusters)
     }
 
-    /// The latest attempts, the oldest first, and then the one to revise.
-    pub async fn history(
-        &self,
-        context: &Context<'_>,
-    ) -> Result<(Vec<Past<'a>>, Option<Past<'a>>), Interruption> {
-        let Propose { history, revise, .. } = self.job;
-        let mut past = Vec::new();
-        for attempt in
-            history[history.len().saturating_sub(REMEMBERED_ATTEMPTS)..].iter().chain(revise)
-        {
-            let before = context.store.harness(attempt.candidate.parents[0]).await?;
-            let after = context.store.harness(attempt.candidate.harness).await?;
-            let diff = |change: &patch::Change| match context.settings.is_memory(change.path) {
-                true => format!(
-                    "(It added {} train tasks to the example memory.)\n",
-                    change.added_text().lines().count()
-                ),
-                false => change.diff(),
-            };
-            past.push(Past {
-                attempt,
-                diffs: patch::changes(&before, &after).iter().map(diff).collect(),
+    /// The heaviest clusters get the traces, and the rest are named.
+    pub fn clusters(&self, evidence: &[Vec<Evidence>], room: usize) -> Vec<String> {
+        let mut traces = (room / 2 / LEAST_BYTES_A_TRACE).max(1);
+        let each = room / 2 / traces.min(evidence.iter().map(Vec::len).sum()).max(1);
+        let clusters = self.job.clusters.iter().zip(evidence).take((room / 2_000).max(1));
+        let described = clusters.map(|(cluster, failures)| {
+            let shown = &failures[..failures.len().min(traces)];
+            traces -= shown.len();
+            describe_cluster(cluster, shown, each)
+        });
+        described.collect()
+    }
+
+    /// The files that the agent reads, then the others as far as there is room.
+    pub fn files(&self, room: usize) -> Vec<Value> {
+        let mut files: Vec<_> = self
+            .parent
+            .files()
+            .iter()
+            .filter_map(|(path, file)| Some((path.as_str(), file.text()?)))
+            .collect();
+        files.sort_by_key(|(path, _)| !agent_files::is_read(path));
+        let mut left = room;
+        let shown = files.into_iter().map_while(|(path, text)| {
+            let head = text.split_inclusive('\n').take(if path == agent_files::EXAMPLES {
+                EXAMPLES_SHOWN
+            } else {
+                usize::MAX
             });
-        }
-        let revise = revise.as_ref().and_then(|_| past.pop());
-        Ok((past, revise))
+            let shown = shorten(&head.collect::<String>(), left / 2).into_owned();
+            left = left.checked_sub(shown.len() + 100)?;
+            let note = if shown != text {
+                format!(" ({} lines, shortened here)", text.lines().count())
+            } else {
+                String::new()
+            };
+            Some(json!({ "path": path, "note": note, "text": shown }))
+        });
+        shown.collect()
     }
 
     /// How the agent uses its files.
@@ -161,7 +168,8 @@ impl<'a> Brief<'a> {
         let comments = attempts.filter_map(|attempt| attempt.decision.comment.as_ref());
         let context = json!({
             "saves": self.settings.gauge(),
-            "by_batches": limits.policy == "paper",
+            "bar": limits.goes_by_batches().then(|| Bar::of(limits)),
+            "steer": self.steer(),
             "comments": comments.take(REMEMBERED_COMMENTS).collect::<Vec<_>>(),
             "examples": limits.examples,
             "placeholders": placeholders,
@@ -171,6 +179,21 @@ impl<'a> Brief<'a> {
             "room_to_grow": self.settings.room_to_grow(&self.original, &self.parent).min(1 << 30) as i64,
         });
         Prompt::render(include_str!("../../prompts/gates.md"), &context)
+    }
+
+    /// What the search's stages ask of it.
+    fn steer(&self) -> String {
+        let steer = &self.job.steer;
+        let context = json!({
+            "is_minimal": self.settings.search.uses(Stage::ParallelEdits),
+            "way": steer.way,
+            "remit": steer.remit,
+            "borrows": self.settings.search.uses(Stage::Borrow),
+            "criteria": steer.criteria.join("\n"),
+            "strategy": steer.strategy,
+            "specification": steer.specification,
+        });
+        Prompt::render(include_str!("../../prompts/steer.md"), &context)
     }
 }
 
@@ -193,26 +216,4 @@ pub fn describe_cluster(cluster: &Cluster, failures: &[Evidence], room: usize) -
         parts.push(format!("### {kind} {number}\n\n{}", failure.describe(room)));
     }
     parts.join("\n\n")
-}
-
-impl Past<'_> {
-    pub fn describe(&self, room: usize) -> String {
-        let Attempt { candidate, decision } = self.attempt;
-        let fate = match (decision.accepted, decision.gate) {
-            (true, _) => "Accepted",
-            (false, Gate::Quality) => "Rejected, unrun",
-            (false, Gate::Performance) => "Run and rejected",
-            (false, Gate::Review) => "Passed the gates, and not kept",
-        };
-        let record = format!(
-            "Summary: {}\n{fate}: {}\n\n{}",
-            candidate.summary,
-            decision.reason,
-            self.diffs
-                .iter()
-                .map(|diff| shorten(diff, room / self.diffs.len()))
-                .collect::<String>()
-        );
-        fenced(&record)
-    }
 }

@@ -113,7 +113,13 @@ async fn papers(
         papers.push(("history/revise.md".into(), past.describe(ROOM)));
     }
 
+    let lessons = brief.lessons(context).await?;
+    for (past, number) in lessons.iter().zip(1..) {
+        papers.push((format!("history/lesson-{number:03}.md"), past.describe(ROOM)));
+    }
+
     let context = json!({
+        "lessons": !lessons.is_empty(),
         "saves": brief.settings.gauge(),
         "revise": revise.is_some(),
         "scoring": brief.settings.scorer.describe(),

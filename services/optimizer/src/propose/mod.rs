@@ -1,11 +1,12 @@
 //! The three proposers. Each turns a brief into an edited copy of the parent.
 
-mod brief;
+pub mod brief;
 mod command;
 mod economies;
 mod mechanisms;
 mod model;
 mod passages;
+mod past;
 mod trim;
 
 use evolve_domain::candidate::Candidate;

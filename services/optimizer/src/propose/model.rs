@@ -4,12 +4,12 @@ use evolve_domain::agent_files;
 use evolve_domain::harness::is_prose;
 use evolve_domain::message::Interruption;
 use evolve_domain::patch::{self, Edit};
-use evolve_domain::text::{find_json, shorten};
+use evolve_domain::text::find_json;
 use evolve_worker::Prompt;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::brief::{Brief, describe_cluster};
+use super::brief::Brief;
 use super::{Draft, mechanisms};
 use crate::Context;
 
@@ -18,9 +18,6 @@ const PROPOSE: Prompt =
 
 const FAILURES_A_CLUSTER: usize = 3;
 const PASSES: usize = 2;
-const EXAMPLES_SHOWN: usize = 3;
-/// With less room than this, a trace says too little to be worth showing.
-const LEAST_BYTES_A_TRACE: usize = 2_500;
 
 #[derive(Deserialize)]
 struct Reply {
@@ -40,33 +37,16 @@ pub async fn draft(
     let model = context.model.as_ref().expect("settings with a model proposer have an optimizer");
     let evidence = brief.evidence(FAILURES_A_CLUSTER, context).await?;
     let (history, revise) = brief.history(context).await?;
+    let lessons = brief.lessons(context).await?;
     let can_fill_memory = brief.settings.search.examples
         && brief.settings.search.aim.is_score()
         && mechanisms::fill_memory(brief).is_some();
     let mut passes = Vec::new();
     for &rollout in brief.job.passes.iter().take(PASSES) {
-        passes.push(
-            context
-                .store
-                .rollout(&context.claim.run, context.settings, rollout)
-                .await?
-                .trajectory
-                .without_instructions(),
-        );
+        passes.push(context.rollout(rollout).await?.trajectory.without_instructions());
     }
     let failures = || brief.job.clusters.iter().flat_map(|cluster| &cluster.members);
     let fill = |room: usize| {
-        // The heaviest clusters get the traces, and the rest are named.
-        let mut traces = (room / 2 / LEAST_BYTES_A_TRACE).max(1);
-        let each = room / 2 / traces.min(evidence.iter().map(Vec::len).sum()).max(1);
-        let clusters = brief.job.clusters.iter().zip(&evidence).take((room / 2_000).max(1)).map(
-            |(cluster, failures)| {
-                let shown = &failures[..failures.len().min(traces)];
-                traces -= shown.len();
-                describe_cluster(cluster, shown, each)
-            },
-        );
-        let clusters: Vec<_> = clusters.collect();
         let recent = &history[history.len().saturating_sub(room / 8_000)..];
         json!({
             "saves": brief.settings.gauge(),
@@ -77,13 +57,14 @@ pub async fn draft(
             "train_tasks": brief.train.tasks.len(),
             "scoring": brief.settings.scorer.describe(),
             "labels": brief.train.labels.as_ref().map(|labels| labels.join("\n")),
-            "files": files(brief, room),
-            "clusters": clusters,
+            "files": brief.files(room),
+            "clusters": brief.clusters(&evidence, room),
             "passed": brief.job.passes.len(),
             "failed": failures().count(),
             "references": failures().filter(|member| member.failure.reference.is_some()).count(),
             "passes": passes.iter().take(room / 8_000).map(|pass| pass.transcript(room / 16, None)).collect::<Vec<_>>(),
             "history": recent.iter().map(|past| past.describe(1_500)).collect::<Vec<_>>().join("\n\n"),
+            "lessons": lessons.iter().take(room / 8_000).map(|past| past.describe(1_500)).collect::<Vec<_>>().join("\n\n"),
             "revise": revise.as_ref().map(|past| past.describe(room / 4)),
         })
     };
@@ -124,32 +105,4 @@ fn sample_path<'a>(brief: &'a Brief<'_>) -> &'a str {
     });
     let paths = editable.map(|(path, _)| path.as_str());
     paths.min_by_key(|path| (*path != agent_files::INSTRUCTIONS, !is_prose(path))).unwrap_or("PATH")
-}
-
-/// The files that the agent reads, then the others as far as there is room.
-fn files(brief: &Brief<'_>, room: usize) -> Vec<Value> {
-    let mut files: Vec<_> = brief
-        .parent
-        .files()
-        .iter()
-        .filter_map(|(path, file)| Some((path.as_str(), file.text()?)))
-        .collect();
-    files.sort_by_key(|(path, _)| !agent_files::is_read(path));
-    let mut left = room;
-    let shown = files.into_iter().map_while(|(path, text)| {
-        let head = text.split_inclusive('\n').take(if path == agent_files::EXAMPLES {
-            EXAMPLES_SHOWN
-        } else {
-            usize::MAX
-        });
-        let shown = shorten(&head.collect::<String>(), left / 2).into_owned();
-        left = left.checked_sub(shown.len() + 100)?;
-        let note = if shown != text {
-            format!(" ({} lines, shortened here)", text.lines().count())
-        } else {
-            String::new()
-        };
-        Some(json!({ "path": path, "note": note, "text": shown }))
-    });
-    shown.collect()
 }

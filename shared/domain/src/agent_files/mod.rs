@@ -61,8 +61,11 @@ pub struct Example {
 impl Example {
     /// A task with its answer, if it has one.
     pub fn of(task: &Task) -> Option<Self> {
-        let unit = (task.unit.0 != task.input.id().0).then_some(task.unit);
-        Some(Self { input: task.input.text(), output: task.answer()?.into_owned(), unit })
+        Some(Self {
+            input: task.input.text(),
+            output: task.answer()?.into_owned(),
+            unit: task.group(),
+        })
     }
 }
 

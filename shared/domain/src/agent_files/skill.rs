@@ -39,7 +39,8 @@ enum AllowedTools {
 
 /// The skill's folder, if this is the path of a SKILL.md.
 pub fn skill_folder(path: &str) -> Option<&str> {
-    path.strip_suffix(SKILL).filter(|folder| folder.is_empty() || folder.ends_with('/'))
+    let folder = path.strip_suffix(SKILL).filter(|_| !crate::router::is_part(path));
+    folder.filter(|folder| folder.is_empty() || folder.ends_with('/'))
 }
 
 pub(super) fn read_all(harness: &Harness) -> Result<Vec<Skill>, Problem> {

@@ -7,14 +7,18 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckSaving, SavingRuling};
+use super::{
+    ApplyCriteria, Assemble, CheckSaving, Conduct, Dissect, FilePart, MineCriteria, Rethink,
+    SavingRuling, Speak,
+};
 use crate::candidate::{Attempt, Candidate, Decision};
-use crate::diagnosis::{Cluster, Diagnosis, Failure};
+use crate::diagnosis::{Cluster, Diagnosis, Failure, Peer};
 use crate::harness::{Blob, FilePath};
 use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, SettingsId, UnitId};
 use crate::rollout::Rollout;
 use crate::score::Fraction;
 use crate::settings::Setup;
+use crate::steer::{Remit, Steer};
 use crate::task::{Input, Task};
 use crate::trial::{Step, Trial};
 use crate::verdict::{Conclusion, UnitScores};
@@ -182,6 +186,12 @@ work!(Optimizer, OptimizerWork {
     ClusterFailures -> Vec<Cluster>,
     Merge -> Option<Merged>,
     Propose -> Proposal,
+    Speak -> Option<String>,
+    Rethink -> Option<String>,
+    MineCriteria -> Vec<String>,
+    ApplyCriteria -> Vec<Conduct>,
+    Dissect -> Vec<FilePart>,
+    Assemble -> Option<HarnessId>,
 });
 
 work!(Gating, GatingWork {
@@ -225,6 +235,8 @@ pub struct VerifyReference {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagnose {
     pub failure: Failure,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub peers: Vec<Peer>,
 }
 
 /// Diagnoses failures with no model, at no cost.
@@ -268,6 +280,8 @@ pub struct Propose {
     pub revise: Option<Attempt>,
     /// Whether lines that give away an answer are dropped, to save the rest of the patch.
     pub trims_leaks: bool,
+    #[serde(default, skip_serializing_if = "Steer::is_empty")]
+    pub steer: Steer,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -287,12 +301,18 @@ pub struct CheckQuality {
     pub candidate: HarnessId,
     /// The failures that the proposer was shown.
     pub shown: Vec<RolloutKey>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remit: Option<Remit>,
 }
 
-/// The evidence so far. The first batch is the one that the patch was made for.
+/// The evidence so far. The first batch is the one that the patch was made for, and the search's
+/// [`Bar`](crate::method::Bar) says what the others are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CheckPerformance {
     pub batches: Vec<Option<BatchScores>>,
+    /// The parent's rollouts of the first batch and the candidate's, if their calls are to be counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollouts: Option<[Vec<RolloutKey>; 2]>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Everything that services say to each other.
 
 mod call;
+mod counsel;
 mod job;
 mod saving;
 
@@ -9,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::call::*;
+pub use self::counsel::*;
 pub use self::job::*;
 pub use self::saving::*;
 

@@ -69,11 +69,6 @@ impl Settings {
     pub(super) fn check_aim(&self) -> Result<(), Problem> {
         let aim = self.search.aim;
         require(
-            aim.is_score() || self.search.policy != "paper",
-            "the `paper` policy can only raise the score",
-            "remove `policy` to save cost or time, or remove `aim`",
-        )?;
-        require(
             aim != Aim::Time || self.runner.is_none(),
             "`aim` is \"time\", and a runner does not tell the agent's time from its scoring",
             "use `aim = \"cost\"`, or run the agent by `command` under [agent]",

@@ -115,7 +115,10 @@ impl Settings {
             ("[search]", Digest::of(&self.search)),
         ];
         let prices = self.gauge_behaviour().map(|it| ("the price of [models.agent]", it));
-        parts.into_iter().chain(prices).collect()
+        let others: Vec<_> = self.search.models.iter().map(|it| self.behaviour_of(it)).collect();
+        let others =
+            (!others.is_empty()).then(|| ("one of the other `models`", Digest::of(&others)));
+        parts.into_iter().chain(prices).chain(others).collect()
     }
 
     /// The model that plays `role`, with its name under `[models]`.
@@ -206,6 +209,7 @@ impl Settings {
         self.proposer.check(has_optimizer, capped).map_err(|problem| problem.at("[proposer]"))?;
         self.search
             .check()
+            .and_then(|()| self.check_method())
             .and_then(|()| self.check_aim())
             .map_err(|problem| problem.at("[search]"))?;
         self.budget.check().map_err(|problem| problem.at("[budget]"))

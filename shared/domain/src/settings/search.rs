@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Aim, require};
 use crate::Problem;
-use crate::method::Stage;
+use crate::method::{Loop, Method, Stage};
 use crate::money::Usd;
 use crate::score::Fraction;
 
@@ -20,11 +20,15 @@ pub struct SearchSettings {
     // Left out by default, so that the basis of a stored run stays as it was.
     #[serde(skip_serializing_if = "Aim::is_score")]
     pub aim: Aim,
-    /// The search policy.
+    /// The search policy: `triage`, `paper`, or another that `harness-evolve methods` lists.
     pub policy: String,
     /// Stages to add to the policy's own. `harness-evolve methods` lists them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<Stage>,
+    /// For the stage `disagreement`: the other models that the harness is to serve, by their names
+    /// under `[models]`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
     /// Decides the splits and the order of the tasks.
     pub seed: u64,
     /// Tries at a reference run of a failed task. 0 makes none.
@@ -64,6 +68,7 @@ impl Default for SearchSettings {
             aim: Aim::Score,
             policy: "triage".to_owned(),
             stages: Vec::new(),
+            models: Vec::new(),
             seed: 0,
             reference_attempts: 5,
             epochs: 20,
@@ -88,7 +93,22 @@ impl SearchSettings {
 
     /// Whether the search has this stage, from its policy or from `stages`.
     pub fn uses(&self, stage: Stage) -> bool {
-        self.stages.contains(&stage)
+        self.all_stages().contains(&stage)
+    }
+
+    /// The policy's own first, and each once.
+    pub fn all_stages(&self) -> Vec<Stage> {
+        let mut all = Method::named(&self.policy).map_or(Vec::new(), |it| it.stages.to_vec());
+        for &stage in &self.stages {
+            if !all.contains(&stage) {
+                all.push(stage);
+            }
+        }
+        all
+    }
+
+    pub fn goes_by_batches(&self) -> bool {
+        Method::named(&self.policy).is_some_and(|method| method.runs == Loop::Batches)
     }
 
     pub(super) fn check(&self) -> Result<(), Problem> {

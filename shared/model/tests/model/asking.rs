@@ -11,7 +11,17 @@ async fn ask_for_a_number(answers: &[Answer]) -> (Result<u32, String>, Server) {
     let model = connect(&server.settings(json!({}))).await;
     let read = |text: &str| text.parse().map_err(|_| "it is no number".to_owned());
     // Spawned, which proves that the future is `Send`.
-    let asked = tokio::spawn(async move { model.ask("s", "u", 9, &Ledger::default(), read).await });
+    let asked = tokio::spawn(async move {
+        model
+            .ask(
+                "s",
+                evolve_domain::task::Message::new(evolve_domain::task::Speaker::User, "u"),
+                9,
+                &Ledger::default(),
+                read,
+            )
+            .await
+    });
     (asked.await.unwrap().unwrap().map_err(|unusable| unusable.why), server)
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use evolve_bus::{Bus, Nats, NatsSettings};
 use evolve_coordinator::http::{Home, Site};
-use evolve_coordinator::policy::Policies;
+use evolve_coordinator::policy;
 use evolve_coordinator::{Coordinator, Ownership, http};
 use evolve_domain::Problem;
 use evolve_domain::message::Role;
@@ -182,7 +182,7 @@ async fn start(args: &Args, health: &Health) -> Result<(Option<Serving>, Workers
         let coordinator = Arc::new(Coordinator::new(
             store.clone(),
             Arc::clone(&bus),
-            Policies::default(),
+            policy::of_the_settings,
             Ownership::Shared,
         ));
         let duties = Arc::clone(&coordinator).serve_cluster().await.map_err(bus_problem)?;

@@ -1,7 +1,9 @@
 //! One attempt on one cause: reproduce it, have a patch written, try that, and merge it.
 
 use evolve_domain::candidate::{Candidate, Decision, Gate};
+use evolve_domain::diagnosis::Failure;
 use evolve_domain::run::Stop;
+use futures::future::join_all;
 
 use super::board::{Board, ROLLOUTS_AN_ATTEMPT};
 use super::causes::Target;
@@ -138,7 +140,17 @@ async fn get_patch(
     // The agent's slots would be idle meanwhile.
     let stale = board.state().ledger().stalest(RUNS_WHILE_PROPOSING, run.can_repeat());
     let refresh = board.look_at(run, run.best(), &stale, "proposing");
-    match futures::join!(run.propose(run.best(), &diagnosed, OnRejection::MoveOn), refresh).0? {
+    let edits = diagnosed.for_each_of(run.side_by_side(run.edits()));
+    let proposed =
+        join_all(edits.iter().map(|it| run.propose(run.best(), it, OnRejection::MoveOn)));
+    let mut proposed = futures::join!(proposed, refresh).0.into_iter();
+    let first = proposed.next().expect("there is always one edit")?;
+    for spare in proposed {
+        if let Ok(Proposed::Candidate(candidate)) = spare {
+            board.state().shelf.push((cause, candidate));
+        }
+    }
+    match first {
         Proposed::Candidate(candidate) => Ok(Some(candidate)),
         Proposed::Nothing => Ok(None),
         Proposed::Exhausted => Err(Stop::Exhausted),
@@ -158,14 +170,20 @@ async fn explain(
         let lead = |&task: &usize| {
             let record = &ledger.records[task];
             let symptom = record.symptom_of(cause)?;
-            Some(Lead { task: board.tasks[task], symptom, pass: record.pass })
+            let failure = Failure { reference: record.pass, ..symptom.failure };
+            Some(Lead {
+                task: board.tasks[task],
+                failure,
+                peers: Vec::new(),
+                symptom: Some(symptom),
+            })
         };
         let latest = ledger.known().filter_map(|(_, record)| record.entries.last());
         let passes = latest.filter(|entry| !entry.has_failed()).map(|pass| pass.sighting.rollout);
         (shown.iter().filter_map(lead).collect(), passes.take(PASSES_SHOWN).collect())
     };
     // A reference costs rollouts, so it is made only for a cause that has been tried without one.
-    run.explain(leads, passes, (turn > 0).then_some(ROLLOUTS_AN_ATTEMPT as u64)).await
+    run.explain(run.best(), leads, passes, (turn > 0).then_some(ROLLOUTS_AN_ATTEMPT as u64)).await
 }
 
 async fn accept(

@@ -142,9 +142,7 @@ impl Schedule {
     fn width(&self, run: &Run, attempt_cost: f64) -> usize {
         let by_budget = (self.budget() / attempt_cost / FEWEST_ROUNDS) as usize;
         let by_slots = (run.agent_slots() as f64 / SLOTS_AN_ATTEMPT).ceil() as usize;
-        // A reviewer is shown each patch on the harness that it will join.
-        let most =
-            if run.has_few_remedies() || run.settings().review { 1 } else { MOST_ATTEMPTS_AT_ONCE };
+        let most = if run.has_few_remedies() { 1 } else { run.side_by_side(MOST_ATTEMPTS_AT_ONCE) };
         by_budget.min(by_slots).clamp(1, most)
     }
 

@@ -1,4 +1,10 @@
-//! The policy of the HarnessEvolve paper (arXiv 2609.00829).
+//! The loop of the HarnessEvolve paper (arXiv 2609.00829). Every preset is this loop with other stages.
+
+mod archive;
+mod credit;
+mod lineage;
+mod pool;
+mod step;
 
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
@@ -6,27 +12,36 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::search::{OnRejection, Proposed, Run, TrainTask};
+use self::credit::Turns;
+use self::lineage::Lineage;
+use self::step::{Fate, Step};
+use crate::search::{Run, TrainTask};
 
 pub async fn search(run: &Run) -> Result<Stop, Stop> {
     let settings = run.settings();
     let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
     let mut train = run.train().to_vec();
     let batch_size = affordable_batch_size(run).await?;
-    let mut pool = vec![run.original(), run.best()];
-    pool.dedup();
+    let (mut lineage, mut turns) = (Lineage::new(run), Turns::default());
+    let mut finalists = vec![run.original(), run.best()];
+    finalists.dedup();
     let mut epochs_without_gain = 0;
 
     for epoch in 0..settings.epochs {
         let start = run.best();
         train.shuffle(&mut rng);
         let batches: Vec<_> = train.chunks(batch_size).collect();
-        let exhausted_on = match run_epoch(run, epoch, &batches, &mut pool).await {
+        let exhausted_on = match run_epoch(run, epoch, &batches, &mut lineage, &mut turns).await {
             Err(stop @ (Stop::Perfect | Stop::NothingPasses)) => return Ok(stop),
             // An epoch that is cut short for any other reason is still validated.
             ended => ended,
         };
-        let best_score = select(run, epoch, &pool, start).await;
+        for finalist in lineage.finalists(run).await {
+            if !finalists.contains(&finalist) {
+                finalists.push(finalist);
+            }
+        }
+        let best_score = select(run, epoch, &finalists, start).await;
         let (exhausted_on, best_score) = (exhausted_on?, best_score?);
 
         if best_score == Some(1.0) {
@@ -43,73 +58,76 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
     Ok(Stop::Epochs)
 }
 
-/// One patch a batch. Returns the harness for which the proposer ran out of ideas, if it did.
+/// Returns the harness for which the proposer ran out of ideas, if it did.
 async fn run_epoch(
     run: &Run,
     epoch: u32,
     batches: &[&[TrainTask]],
-    pool: &mut Vec<HarnessId>,
+    lineage: &mut Lineage,
+    turns: &mut Turns,
 ) -> Result<Option<HarnessId>, Stop> {
     let settings = run.settings();
-    // A validated harness is only ever replaced by another, so one more validation is kept in hand.
-    let closing = if run.best() == run.original() { 0 } else { run.validation_size() };
+    let (upkeep, closing) = lineage.reserves(run);
     let mut rejections = 0;
 
     for (index, &batch) in batches.iter().enumerate() {
-        let run =
-            &run.at(&format!("epoch {}, batch {} of {}", epoch + 1, index + 1, batches.len()));
+        let place = format!("epoch {}, batch {} of {}", epoch + 1, index + 1, batches.len());
         let first = index.saturating_sub(settings.recent_batches);
-        let this_and_recent: Vec<_> = batches[first..=index].iter().rev().copied().collect();
-        let spare = this_and_recent.concat().len() + closing;
-        run.require(batch.len() + spare, 1).await?;
+        let batches = batches[first..=index].iter().rev().copied().collect();
+        let step = Step { run: run.at(&place), place, batches, repeat: epoch };
+        let run = &step.run;
+        let an_edit = run.gate_size(&step.batches) + upkeep;
+        let edits = affordable_edits(run, batch.len() + closing, an_edit).await?;
 
-        let current = run.best();
-        let diagnosed = run.diagnose(&run.evaluate(current, batch, epoch).await?, spare).await?;
+        let parent = lineage.parent(run);
+        let mut diagnosed = run.diagnose(parent, batch, epoch, edits * an_edit + closing).await?;
         if diagnosed.clusters.is_empty() {
-            if pool.len() == 1 && run.validate(pool).await == Ok(vec![1.0]) {
+            let is_unpatched = [parent, run.best()] == [run.original(); 2];
+            if is_unpatched && run.validate(&[parent]).await == Ok(vec![1.0]) {
                 return Err(Stop::Perfect);
             }
             continue;
         }
-        let attempt = || async {
-            let proposed = run.propose(current, &diagnosed, OnRejection::Revise).await?;
-            let Proposed::Candidate(candidate) = &proposed else { return Ok((false, proposed)) };
-            Ok((run.gate(candidate, &this_and_recent, epoch).await?, proposed))
-        };
-        let (is_accepted, proposed) = run.with_revisions(attempt).await?;
-        let candidate = match proposed {
-            Proposed::Candidate(candidate) => candidate,
-            Proposed::Nothing => continue,
-            Proposed::Exhausted => return Ok(Some(current)),
-        };
-        if is_accepted {
-            pool.push(candidate.harness);
-            run.nominate(candidate.harness);
-            rejections = 0;
-        } else {
-            rejections += 1;
-            if rejections == settings.rejections {
-                break;
+        diagnosed.steer.remit = turns.next(run, parent).await?;
+
+        let (mut kept, mut ending) = (Vec::new(), None);
+        for fate in step.try_edits(parent, &diagnosed, edits).await {
+            match fate {
+                Ok(Fate::Kept(patch)) => kept.push(patch),
+                Ok(Fate::Rejected) => rejections += 1,
+                Ok(Fate::Unwritten) => {}
+                Ok(Fate::Exhausted) => ending = Some(Ok(Some(parent))),
+                Err(stop) => ending = Some(Err(stop)),
             }
+        }
+        if !kept.is_empty() {
+            rejections = 0;
+            lineage.adopt(&step, kept).await?;
+        }
+        if let Some(ending) = ending {
+            return ending;
+        }
+        if rejections >= settings.rejections {
+            break;
         }
     }
     Ok(None)
 }
 
-/// Makes the pool's best on validation current, and returns its score. If the budget cannot
+/// Makes the best finalist on validation current, and returns its score. If the budget cannot
 /// validate them all, the latest patch meets the harness that the epoch began with.
 async fn select(
     run: &Run,
     epoch: u32,
-    pool: &[HarnessId],
+    finalists: &[HarnessId],
     start: HarnessId,
 ) -> Result<Option<f64>, Stop> {
-    if pool.len() == 1 {
+    if finalists.len() == 1 {
         return Ok(None);
     }
     let run = &run.at(&format!("epoch {}", epoch + 1));
     let latest = run.best();
-    let best_score = choose(run, epoch, pool).await;
+    let best_score = choose(run, epoch, finalists).await;
     if best_score.is_err() && start == run.original() {
         run.log(format!(
             "The budget cannot pay for validation, so {} stands as the best",
@@ -156,4 +174,14 @@ async fn affordable_batch_size(run: &Run) -> Result<usize, Stop> {
         ));
     }
     Ok(size)
+}
+
+/// As many as the stages ask for, or as still fit beside `fixed` other rollouts.
+async fn affordable_edits(run: &Run, fixed: usize, an_edit: usize) -> Result<usize, Stop> {
+    for edits in (2..=run.edits()).rev() {
+        if run.require(fixed + edits * an_edit, edits as u64).await.is_ok() {
+            return Ok(edits);
+        }
+    }
+    run.require(fixed + an_edit, 1).await.map(|()| 1)
 }

@@ -1,0 +1,51 @@
+//! `methods`: the policies, and the stages that they are made of.
+
+use evolve_domain::method::{Loop, METHODS, Method, Stage};
+use serde_json::{Value, json};
+
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn methods(args: &Args) {
+    if args.json {
+        let stages: Value = Stage::ALL.iter().map(|&stage| stage_as_json(stage)).collect();
+        return terminal::print(&json!({ "policies": METHODS, "stages": stages }).to_string());
+    }
+    let mut lines =
+        vec!["Policies. Choose one with `policy = \"NAME\"` under [search].".to_owned()];
+    lines.extend(METHODS.iter().map(describe_method));
+    lines.push("\nStages. Add to a policy with `stages = [\"NAME\"]` under [search].".to_owned());
+    for stages in Stage::ALL.chunk_by(|a, b| a.facts().step == b.facts().step) {
+        lines.push(format!("{:?}", stages[0].facts().step));
+        lines.extend(stages.iter().map(|&stage| describe_stage(stage)));
+    }
+    terminal::print(&lines.join("\n"));
+}
+
+fn describe_method(method: &Method) -> String {
+    let source = method.paper.map_or("the default".to_owned(), |id| format!("arXiv {id}"));
+    let runs = match method.runs {
+        Loop::Triage => "task by task",
+        Loop::Batches => "by batches",
+    };
+    let stages: Vec<_> = method.stages.iter().map(|stage| stage.name()).collect();
+    format!("  {:<16}{source:<18}{runs}, with {}", method.name, stages.join(", "))
+}
+
+fn describe_stage(stage: Stage) -> String {
+    let facts = stage.facts();
+    let needs: Vec<_> = facts.needs.iter().map(|need| need.describe()).collect();
+    let line = format!("  {stage:<16}{}", facts.summary);
+    if needs.is_empty() { line } else { format!("{line}\n{:18}Needs {}", "", needs.join("; ")) }
+}
+
+fn stage_as_json(stage: Stage) -> Value {
+    let facts = stage.facts();
+    json!({ "name": stage, "step": facts.step, "summary": facts.summary, "needs": facts.needs })
+}
