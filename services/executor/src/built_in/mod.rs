@@ -3,6 +3,7 @@
 
 mod answer;
 mod clock;
+mod fold;
 mod kit;
 mod log;
 mod mcp;

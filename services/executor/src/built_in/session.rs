@@ -22,6 +22,8 @@ pub struct Session<'a> {
     pub log: Log,
     pub clock: Clock,
     pub opening: Vec<Message>,
+    /// Whether the model has called `fold_memory` since its last turn began.
+    pub wants_fold: bool,
     model: Model,
     meter: &'a dyn Meter,
     calls: u32,
@@ -37,7 +39,19 @@ impl<'a> Session<'a> {
         kit: Kit,
     ) -> Self {
         let (log, clock) = (Log::new(kit.secrets(rig)), Clock::start(rig.setup.agent.timeout()));
-        Self { files, rig, errand, kit, log, clock, opening: Vec::new(), model, meter, calls: 0 }
+        Self {
+            files,
+            rig,
+            errand,
+            kit,
+            log,
+            clock,
+            opening: Vec::new(),
+            wants_fold: false,
+            model,
+            meter,
+            calls: 0,
+        }
     }
 
     pub async fn run(mut self, opening: Vec<(Actor, Message)>) -> Result<Trajectory, Interruption> {
@@ -99,9 +113,23 @@ impl<'a> Session<'a> {
         if self.is_reference() { Vec::new() } else { self.files.rules.choices.clone() }
     }
 
-    /// Every model call of the rollout passes through here.
+    pub fn calls_left(&self) -> u32 {
+        self.rig.setup.agent.max_calls - self.calls
+    }
+
     pub async fn ask(
         &mut self,
+        messages: Vec<Message>,
+        tools: Vec<Tool>,
+        choices: Vec<String>,
+    ) -> Result<Reply, Halt> {
+        self.ask_as(Actor::Agent, messages, tools, choices).await
+    }
+
+    /// Every model call of the rollout passes through here. The reply is recorded as `actor`'s.
+    pub async fn ask_as(
+        &mut self,
+        actor: Actor,
         messages: Vec<Message>,
         tools: Vec<Tool>,
         choices: Vec<String>,
@@ -127,7 +155,7 @@ impl<'a> Session<'a> {
                 *id = format!("call_{}_{at}", self.calls);
             }
         }
-        self.log.add(Actor::Agent, reply.message.clone(), start_ms, Some(reply.call.clone()));
+        self.log.add(actor, reply.message.clone(), start_ms, Some(reply.call.clone()));
         Ok(reply)
     }
 }

@@ -5,6 +5,7 @@ use evolve_domain::trajectory::{Actor, Ending};
 
 use super::Halt;
 use super::answer::Outcome;
+use super::fold::Folds;
 use super::scripts::{AfterAnswer, AfterTool, BeforeAction};
 use super::session::Session;
 use super::tools::{Output, parse_arguments};
@@ -12,7 +13,9 @@ use super::tools::{Output, parse_arguments};
 impl Session<'_> {
     pub async fn take_turns(&mut self, mut messages: Vec<Message>) -> Result<Outcome, Halt> {
         let turns = self.files.rules.max_turns;
+        let mut folds = Folds::after(&messages);
         for turn in 1..=turns {
+            self.fold_if_due(&mut folds, &mut messages).await?;
             let (shown, tools) = self.before_model(&messages, turn).await?;
             let reply = self.ask(shown, tools, self.choices()).await?;
             messages.push(reply.message.clone());
@@ -49,21 +52,22 @@ impl Session<'_> {
         let mut afterword = Vec::new();
         for part in &reply.parts {
             let Part::ToolCall { id, name, arguments } = part else { continue };
-            let start_ms = self.log.now_ms();
+            let (mut name, start_ms) = (name.clone(), self.log.now_ms());
             let (arguments, output) = match parse_arguments(arguments) {
                 Err(why) => (arguments.as_str().into(), Output::error(why)),
                 Ok(asked) => {
-                    let BeforeAction { args, block, result } =
-                        self.before_action(name, &asked).await?;
+                    let BeforeAction { name: other, args, block, result } =
+                        self.before_action(&name, &asked).await?;
                     let is_withheld = block.is_some() || result.is_some();
-                    let has_intervened = is_withheld || args.is_some();
+                    let has_intervened = is_withheld || args.is_some() || other.is_some();
+                    name = other.unwrap_or(name);
                     let arguments = args.unwrap_or(asked);
                     let done = (!is_withheld).then(|| serde_json::json!(arguments).to_string());
-                    self.log.count_call(name, done, has_intervened);
+                    self.log.count_call(&name, done, has_intervened);
                     let output = match (block, result) {
                         (Some(why), _) => Output::error(why),
                         (None, Some(result)) => Output::of_value(result),
-                        (None, None) => self.use_offered_tool(name, &arguments).await?,
+                        (None, None) => self.use_offered_tool(&name, &arguments).await?,
                     };
                     (arguments.into(), output)
                 }
@@ -71,7 +75,7 @@ impl Session<'_> {
             let mut result = self.record_result(id, &output, start_ms)?;
 
             let AfterTool { result: changed, note, answer } =
-                self.after_tool(name, arguments, &output).await?;
+                self.after_tool(&name, arguments, &output).await?;
             if answer.is_some() {
                 return Ok(answer);
             }

@@ -146,6 +146,7 @@ impl<'a> Brief<'a> {
                 "rules": covers(agent_files::RULES),
                 "servers": covers(agent_files::SERVERS),
                 "hooks": covers(agent_files::HOOKS),
+                "layers": covers("layers/name.js"),
                 "control": covers(agent_files::CONTROL),
                 "tools": covers("tools/name.js") || has(agent_files::tool_name),
                 "skills": covers("skills/name/SKILL.md") || has(agent_files::skill_folder),

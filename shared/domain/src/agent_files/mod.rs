@@ -29,6 +29,8 @@ pub const SKILL: &str = "SKILL.md";
 pub const SERVERS: &str = ".mcp.json";
 /// Functions that the standard loop calls.
 pub const HOOKS: &str = "hooks.js";
+/// More files of hooks. They run in the order of their names, and before [`HOOKS`].
+pub const LAYERS: &str = "layers/";
 /// Control code, in place of the standard loop.
 pub const CONTROL: &str = "agent.js";
 
@@ -41,11 +43,20 @@ pub fn is_read(path: &str) -> bool {
 
 /// NAME, if the path is `tools/NAME.js`.
 pub fn tool_name(path: &str) -> Option<&str> {
-    path.strip_prefix("tools/")?.strip_suffix(".js").filter(|name| !name.contains('/'))
+    script_in("tools/", path)
+}
+
+/// Whether the path is `hooks.js` or `layers/NAME.js`.
+pub fn holds_hooks(path: &str) -> bool {
+    path == HOOKS || script_in(LAYERS, path).is_some()
+}
+
+fn script_in<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    path.strip_prefix(folder)?.strip_suffix(".js").filter(|name| !name.contains('/'))
 }
 
 fn is_entry_point(path: &str) -> bool {
-    [HOOKS, CONTROL].contains(&path) || tool_name(path).is_some()
+    path == CONTROL || holds_hooks(path) || tool_name(path).is_some()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ use crate::Problem;
 
 const MOST_VOTES: u32 = 9;
 const MOST_EXAMPLES_SHOWN: usize = 32;
+/// A memory is about this long itself.
+const LEAST_FOLD_BYTES: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +29,12 @@ pub struct Rules {
     pub shell: bool,
     /// How many replies the model has to reach its answer.
     pub max_turns: u32,
+    /// Whether the model must find a tool before it gets it.
+    pub tool_search: bool,
+    /// Earlier turns are folded into a memory once the turns hold more than this.
+    pub fold_bytes: Option<usize>,
+    /// Whether a skill's text comes with the images that it embeds.
+    pub skill_images: bool,
     pub tools: BTreeMap<String, ToolRule>,
 }
 
@@ -49,6 +57,9 @@ impl Default for Rules {
             examples: 4,
             shell: false,
             max_turns: 30,
+            tool_search: false,
+            fold_bytes: None,
+            skill_images: true,
             tools: BTreeMap::new(),
         }
     }
@@ -66,6 +77,10 @@ impl Rules {
         }
         if self.max_turns == 0 {
             return Err(Problem::new("`max_turns` is 0", "set it to 1 or more"));
+        }
+        if let Some(bytes) = self.fold_bytes.filter(|&bytes| bytes < LEAST_FOLD_BYTES) {
+            let hint = format!("set it to {LEAST_FOLD_BYTES} or more, or leave it out");
+            return Err(Problem::new(format!("`fold_bytes` is {bytes}"), hint));
         }
         if self.examples > MOST_EXAMPLES_SHOWN {
             let hint = format!("set it from 0 to {MOST_EXAMPLES_SHOWN}");

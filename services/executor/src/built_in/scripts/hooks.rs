@@ -1,12 +1,11 @@
-//! hooks.js. Each hook gets an event, and returns nothing or the changes that it wants.
+//! hooks.js and layers/. Each hook gets an event, and returns nothing or the changes that it wants.
 
-use evolve_domain::agent_files::HOOKS;
 use evolve_domain::task::Message;
 use evolve_domain::trajectory::Ending;
 use evolve_model::Tool;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::messages::for_script;
 use crate::built_in::Halt;
@@ -37,6 +36,8 @@ struct BeforeModel {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BeforeAction {
+    /// The tool to call in its place.
+    pub name: Option<String>,
     pub args: Option<Arguments>,
     /// The model gets this as an error, and the tool is not called.
     pub block: Option<String>,
@@ -73,7 +74,8 @@ impl Session<'_> {
         let event = json!({"messages": for_script(&self.opening)});
         let OnStart { messages, answer } = self.hook(ON_START, || event).await?;
         if let Some(messages) = messages {
-            self.opening = self.accept_messages(messages).map_err(|why| crash(ON_START, &why))?;
+            self.opening =
+                self.accept_messages(messages).map_err(|why| self.blame(ON_START, &why))?;
             self.brief_scripts().await?;
         }
         Ok(answer)
@@ -86,22 +88,23 @@ impl Session<'_> {
         turn: u32,
     ) -> Result<(Vec<Message>, Vec<Tool>), Halt> {
         let mut tools: Vec<_> = self.kit.tools.offered().cloned().collect();
+        let left = (self.files.rules.max_turns - turn).min(self.calls_left().saturating_sub(1));
         let event = || {
             let names: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
-            json!({"messages": for_script(messages), "tools": names, "turn": turn})
+            json!({"messages": for_script(messages), "tools": names, "turn": turn, "turnsLeft": left})
         };
         let changes: BeforeModel = self.hook(BEFORE_MODEL, event).await?;
         if let Some(kept) = changes.tools {
             if let Some(stray) =
                 kept.iter().find(|name| tools.iter().all(|tool| tool.name != **name))
             {
-                return Err(crash(BEFORE_MODEL, &self.kit.tools.unknown(stray)));
+                return Err(self.blame(BEFORE_MODEL, &self.kit.tools.unknown(stray)));
             }
             tools.retain(|tool| kept.contains(&tool.name));
         }
         let messages = match changes.messages {
             Some(changed) => {
-                self.accept_messages(changed).map_err(|why| crash(BEFORE_MODEL, &why))?
+                self.accept_messages(changed).map_err(|why| self.blame(BEFORE_MODEL, &why))?
             }
             None => messages.to_vec(),
         };
@@ -131,39 +134,85 @@ impl Session<'_> {
         self.hook(AFTER_STEP, || json!({"type": "answer", "text": text})).await
     }
 
+    /// Runs the hook in each file that has it. Each sees the event as those before left it. Notes
+    /// add up, and any other key that is no part of the event is a decision, which ends the chain.
     async fn hook<Changes: Default + DeserializeOwned>(
         &mut self,
         name: &str,
         event: impl FnOnce() -> Value,
     ) -> Result<Changes, Halt> {
-        if !self.kit.scripts.iter().flat_map(|scripts| &scripts.hooks).any(|hook| hook == name) {
+        let modules = self.modules_with(name);
+        if modules.is_empty() {
             return Ok(Changes::default());
         }
-        let returned = self.call_script(HOOKS, name, vec![event()]).await?;
-        let mut shown = match returned.map_err(|error| crash(name, &error))? {
+        let (mut event, mut all) = (event(), Map::new());
+        for module in &modules {
+            let mut is_decided = false;
+            for (key, mut value) in self.call_hook::<Changes>(module, name, event.clone()).await? {
+                if key == "note" && event["type"] == "tool" {
+                    if let (Some(Value::String(old)), Some(new)) = (all.get(&key), value.as_str()) {
+                        value = format!("{old}\n{new}").into();
+                    }
+                } else if let Some(field) = event.get_mut(&key) {
+                    *field = match field.is_string() {
+                        true => Output::of_value(value.clone()).text.into(),
+                        false => value.clone(),
+                    };
+                } else {
+                    is_decided = true;
+                }
+                all.insert(key, value);
+            }
+            if is_decided {
+                break;
+            }
+        }
+        Changes::deserialize(all).map_err(|error| self.blame(name, &error.to_string()))
+    }
+
+    /// The keys that it set, which are sound as `Changes`.
+    async fn call_hook<Changes: DeserializeOwned>(
+        &mut self,
+        module: &str,
+        name: &str,
+        event: Value,
+    ) -> Result<Map<String, Value>, Halt> {
+        let crash = |why: &str| crash(name, module, why);
+        let returned = self.call_script(module, name, vec![event]).await?;
+        let mut changes = match returned.map_err(|error| crash(&error))? {
             // `condition && { … }` gives false.
-            Value::Null | Value::Bool(false) => return Ok(Changes::default()),
+            Value::Null | Value::Bool(false) => Map::new(),
             Value::Object(changes) => changes,
             other => {
-                return Err(crash(
-                    name,
-                    &format!("it must return an object or nothing, not {other}"),
-                ));
+                return Err(crash(&format!("it must return an object or nothing, not {other}")));
             }
         };
-        let changes = Changes::deserialize(&shown)
-            .map_err(|error| crash(name, &format!("in what it returned, {error}")))?;
+        Changes::deserialize(&changes)
+            .map_err(|error| crash(&format!("in what it returned, {error}")))?;
+        changes.retain(|_, value| !value.is_null());
+        let mut shown = changes.clone();
         // Those that are new become steps of their own.
         if let Some(Value::Array(messages)) = shown.get("messages") {
             shown["messages"] = format!("{} messages", messages.len()).into();
         }
         if !shown.is_empty() {
-            self.log.note(&format!("{name} in {HOOKS} returned {}", Value::from(shown)));
+            self.log.note(&format!("{name} in {module} returned {}", Value::from(shown)));
         }
         Ok(changes)
     }
+
+    fn modules_with(&self, hook: &str) -> Vec<String> {
+        let all = self.kit.scripts.iter().flat_map(|scripts| &scripts.hooks);
+        let with = all.filter(|(_, hooks)| hooks.iter().any(|name| name == hook));
+        with.map(|(module, _)| module.clone()).collect()
+    }
+
+    /// For a fault in what the whole chain came to.
+    fn blame(&self, hook: &str, why: &str) -> Halt {
+        crash(hook, &self.modules_with(hook).join(" or "), why)
+    }
 }
 
-fn crash(hook: &str, why: &str) -> Halt {
-    Halt::Ended(Ending::Crashed, format!("{hook} in {HOOKS}: {why}"))
+fn crash(hook: &str, module: &str, why: &str) -> Halt {
+    Halt::Ended(Ending::Crashed, format!("{hook} in {module}: {why}"))
 }

@@ -7,7 +7,7 @@ mod messages;
 use std::path::Path;
 
 use evolve_domain::Problem;
-use evolve_domain::agent_files::{HOOKS, tool_name};
+use evolve_domain::agent_files::{HOOKS, holds_hooks, tool_name};
 use evolve_domain::harness::Harness;
 use evolve_domain::problem::closest;
 use evolve_model::Tool;
@@ -23,7 +23,8 @@ use crate::Rig;
 pub struct Scripts {
     child: Script,
     tools: Vec<(String, Tool)>,
-    hooks: Vec<String>,
+    /// Each file of hooks with those that it exports, in the order in which they run.
+    hooks: Vec<(String, Vec<String>)>,
     /// How many calls are under way, one inside the other.
     depth: usize,
 }
@@ -66,9 +67,12 @@ impl Scripts {
     }
 
     fn admit(&mut self, path: &str, exports: Exports) -> Result<(), Problem> {
-        if path == HOOKS {
-            self.hooks = exports.functions;
-            return check_hooks(&self.hooks);
+        if holds_hooks(path) {
+            check_hooks(&exports.functions)?;
+            self.hooks.push((path.to_owned(), exports.functions));
+            // Last, hooks.js sees each call as it will be carried out, and so can guard it.
+            self.hooks.sort_by_key(|(path, _)| path == HOOKS);
+            return Ok(());
         }
         if !exports.functions.iter().any(|name| name == "default") {
             return Err(Problem::new(

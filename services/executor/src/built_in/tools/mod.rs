@@ -1,7 +1,9 @@
 //! Tools from every source, behind one call.
 
+mod figures;
 mod output;
 mod readers;
+mod search;
 mod shell;
 mod toolbox;
 
@@ -55,6 +57,11 @@ impl Session<'_> {
             }
             Source::TaskFiles => {
                 readers::task_file(&self.errand.input.files, text("path"), arguments)
+            }
+            Source::Search => self.kit.tools.search(text("query")),
+            Source::Fold => {
+                self.wants_fold = true;
+                Output::text("Any turns before this one will be folded into your memory.")
             }
             Source::Script(module) => {
                 let ended = self.call_script(&module, "default", vec![arguments.clone().into()]);

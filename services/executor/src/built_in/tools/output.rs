@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// The strictest provider takes 5 MB of base64.
 const LARGEST_IMAGE_BYTES: usize = 5_000_000;
-const MOST_IMAGES: usize = 8;
+pub const MOST_IMAGES: usize = 8;
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 #[derive(Default)]

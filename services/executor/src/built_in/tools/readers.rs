@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use evolve_domain::agent_files::{AgentFiles, is_read};
 use evolve_domain::harness::{File, Files, Harness};
 
-use super::{Arguments, LONGEST_RESULT_BYTES, Output};
+use super::{Arguments, LONGEST_RESULT_BYTES, Output, figures};
 
 /// It leaves room in a result to say where the next page starts.
 const PAGE_BYTES: usize = LONGEST_RESULT_BYTES - 1_000;
@@ -28,8 +28,14 @@ pub fn skill(
     let own: Vec<_> = own
         .filter_map(|(path, file)| Some((path.as_str().strip_prefix(&skill.folder)?, file)))
         .collect();
+    let illustrated = |mut page: Output| {
+        if files.rules.skill_images && !page.is_error {
+            figures::attach(&mut page, file, &own);
+        }
+        page
+    };
     if !["", "SKILL.md"].contains(&file) {
-        return read(&own, file, arguments);
+        return illustrated(read(&own, file, arguments));
     }
     let mut text = skill.body.clone();
     if !own.is_empty() {
@@ -38,7 +44,7 @@ pub fn skill(
             text += &format!("\nIn the shell, they are under ./{}", skill.folder);
         }
     }
-    page(&text, arguments)
+    illustrated(page(&text, arguments))
 }
 
 pub fn task_file(files: &Files, path: &str, arguments: &Arguments) -> Output {
@@ -77,7 +83,7 @@ fn page(text: &str, arguments: &Arguments) -> Output {
     output
 }
 
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
+pub(super) fn image_type(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
         [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),

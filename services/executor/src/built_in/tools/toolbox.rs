@@ -8,6 +8,7 @@ use evolve_model::Tool;
 use serde_json::{Value, json};
 
 use super::Arguments;
+use super::search::{SEARCH_TOOLS, search_tools};
 use crate::built_in::mcp::Connection;
 
 const SHELL: &str = "shell";
@@ -16,7 +17,7 @@ pub const READ_TASK_FILE: &str = "read_task_file";
 const OUR_OWN: [&str; 3] = [SHELL, LOAD_SKILL, READ_TASK_FILE];
 
 /// Providers refuse a request past these.
-const MOST_TOOLS: usize = 128;
+pub(super) const MOST_TOOLS: usize = 128;
 const LONGEST_NAME: usize = 64;
 
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub enum Source {
     Shell,
     Skills,
     TaskFiles,
+    Search,
+    Fold,
     /// The module's path.
     Script(String),
     /// The server's position, and its own name for the tool.
@@ -33,14 +36,16 @@ pub enum Source {
     },
 }
 
-struct Entry {
-    tool: Tool,
-    source: Source,
-    is_hidden: bool,
+pub(super) struct Entry {
+    pub tool: Tool,
+    pub source: Source,
+    pub is_hidden: bool,
+    /// The model gets it once it has found it.
+    pub is_shelved: bool,
 }
 
 #[derive(Default)]
-pub struct Toolbox(Vec<Entry>);
+pub struct Toolbox(pub(super) Vec<Entry>);
 
 impl Toolbox {
     /// `written` has each JavaScript tool with its path.
@@ -62,7 +67,17 @@ impl Toolbox {
         if model.can_call_tools() && !task_files.is_empty() {
             toolbox.add(read_task_file(), Source::TaskFiles);
         }
+        if model.can_call_tools() && files.rules.tool_search {
+            toolbox.add(search_tools(), Source::Search);
+        }
+        if model.can_call_tools() && files.rules.fold_bytes.is_some() {
+            toolbox.add(fold_memory(), Source::Fold);
+        }
         for (path, tool) in written {
+            if toolbox.0.iter().any(|entry| entry.tool.name == tool.name) {
+                let message = format!("{RULES} turns on a built-in tool `{}`", tool.name);
+                return Err(Problem::new(message, "rename the file").at(path));
+            }
             toolbox.add(tool.clone(), Source::Script(path.clone()));
         }
         for (server, connection) in servers.iter().enumerate() {
@@ -75,11 +90,14 @@ impl Toolbox {
             }
         }
         toolbox.apply_rules(files)?;
+        if model.can_call_tools() && files.rules.tool_search {
+            toolbox.shelve()?;
+        }
         toolbox.check_for(model).map(|()| toolbox)
     }
 
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
-        self.0.iter().filter(|entry| !entry.is_hidden).map(|entry| &entry.tool)
+        self.0.iter().filter(|entry| !entry.is_hidden && !entry.is_shelved).map(|entry| &entry.tool)
     }
 
     /// Where a call goes. The error is worded for the caller.
@@ -97,12 +115,15 @@ impl Toolbox {
     }
 
     pub fn unknown(&self, name: &str) -> String {
+        if self.0.iter().any(|entry| entry.is_shelved && entry.tool.name == name) {
+            return format!("{name} must first be found with {SEARCH_TOOLS}");
+        }
         let names: Vec<_> = self.offered().map(|tool| tool.name.as_str()).collect();
         format!("there is no tool {name:?}. The tools are: [{}]", names.join(", "))
     }
 
     fn add(&mut self, tool: Tool, source: Source) {
-        self.0.push(Entry { tool, source, is_hidden: false });
+        self.0.push(Entry { tool, source, is_hidden: false, is_shelved: false });
     }
 
     /// A server's tool keeps its own name, unless that is taken.
@@ -150,7 +171,7 @@ impl Toolbox {
             )),
             (_, count) if count > MOST_TOOLS => Err(Problem::new(
                 format!("the harness has {count} tools, and a model takes {MOST_TOOLS}"),
-                format!("hide some, with {hide}"),
+                format!("set `tool_search = true`, or hide some with {hide}"),
             )),
             _ => Ok(()),
         }
@@ -173,7 +194,7 @@ fn is_legal(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-fn declare(name: &str, description: &str, required: &str, properties: Value) -> Tool {
+pub(super) fn declare(name: &str, description: &str, required: &str, properties: Value) -> Tool {
     let parameters = json!({"type": "object", "properties": properties, "required": [required]});
     Tool { name: name.to_owned(), description: description.to_owned(), parameters }
 }
@@ -202,6 +223,12 @@ fn read_task_file() -> Tool {
         "path",
         json!({"path": {"type": "string"}, "offset": offset()}),
     )
+}
+
+fn fold_memory() -> Tool {
+    let description = "Replaces your earlier turns by a short memory of them. Call it when they have grown long, or when you are stuck and want to start afresh.";
+    let parameters = json!({"type": "object", "properties": {}});
+    Tool { name: "fold_memory".to_owned(), description: description.to_owned(), parameters }
 }
 
 fn offset() -> Value {
