@@ -3,6 +3,7 @@
 pub mod brief;
 mod command;
 mod economies;
+mod layers;
 mod mechanisms;
 mod model;
 mod passages;
@@ -73,7 +74,8 @@ async fn known_remedy(
     context: &Context<'_>,
 ) -> Result<Option<Draft>, Interruption> {
     if brief.settings.search.aim.is_score() {
-        return Ok(mechanisms::draft(brief));
+        let (pressing, other) = layers::drafts(brief, context).await?;
+        return Ok(pressing.or_else(|| mechanisms::draft(brief)).or(other));
     }
     Ok(economies::draft(
         brief,
