@@ -29,7 +29,7 @@ struct Group {
     members: Vec<usize>,
 }
 
-/// The heaviest cluster comes first.
+/// Clusters of process come first, and then the heaviest.
 pub async fn cluster(
     diagnoses: Vec<Diagnosis>,
     context: &Context<'_>,
@@ -46,10 +46,10 @@ pub async fn cluster(
             ),
         }
     }
-    clusters.sort_by_key(|cluster| Reverse(cluster.weight()));
-    if context.settings.search.uses(Stage::SharedFirst) {
-        clusters.sort_by_key(|cluster| Reverse(cluster.members.len()));
-    }
+    let by_size = context.settings.search.uses(Stage::SharedFirst);
+    clusters.sort_by_key(|it| {
+        Reverse((it.is_of_process(), by_size.then_some(it.members.len()), it.weight()))
+    });
     Ok(clusters)
 }
 

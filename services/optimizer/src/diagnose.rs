@@ -36,7 +36,7 @@ pub async fn diagnose(
     let train = context.store.train(&context.claim.run).await?;
     let labels = train.labels.as_deref();
     let scorer = &context.settings.scorer;
-    let symptom = symptom::symptom(&evidence.failed, labels);
+    let symptom = symptom::symptom(&evidence.failed, labels, context.settings);
     let plain = Diagnosis {
         failure,
         peers,

@@ -3,37 +3,21 @@
 use std::collections::HashSet;
 
 use evolve_domain::diagnosis::{Severity, Symptom};
-use evolve_domain::settings::{ScorerKind, ScorerSettings};
+use evolve_domain::method::Stage;
+use evolve_domain::settings::{ScorerKind, ScorerSettings, Settings};
+use evolve_domain::signal::Signal;
 use evolve_domain::text::{self, shorten, words};
-use evolve_domain::trajectory::Ending;
 use evolve_store::TrainRollout;
-use serde::de::IgnoredAny;
 
-pub fn symptom(failed: &TrainRollout, labels: Option<&[String]>) -> Symptom {
-    let output = failed.trajectory.output.trim();
-    let expected = failed.task.answer().unwrap_or_default();
-    let is_json = |text: &str| {
-        text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
-    };
-    let (said, wanted) = (words(output), words(&expected));
-    match failed.trajectory.ending {
-        ending if !ending.gave_an_answer() => Symptom::NoAnswer,
-        _ if labels.is_some_and(|labels| !labels.iter().any(|label| label == output)) => {
-            Symptom::NotALabel
-        }
-        Ending::CutOff => Symptom::CutOff,
-        _ if is_json(expected.trim()) && !is_json(output) => Symptom::NotJson,
-        _ if labels.is_none()
-            && !wanted.is_empty()
-            && said.windows(wanted.len()).any(|run| run == wanted) =>
-        {
-            Symptom::AnswerBuried
-        }
-        _ => Symptom::WrongAnswer,
+pub fn symptom(failed: &TrainRollout, labels: Option<&[String]>, settings: &Settings) -> Symptom {
+    let heeds_signals = settings.search.uses(Stage::FirstSignal);
+    match heeds_signals.then(|| Signal::first(&failed.trajectory)).flatten() {
+        Some(signal) => Symptom::Process(signal),
+        None => Symptom::of(&failed.task, &failed.trajectory, labels),
     }
 }
 
-/// A fault of form recurs on any task, so it outweighs a wrong answer.
+/// A fault of form or process recurs on any task, so it outweighs a wrong answer.
 pub fn severity(symptom: Symptom, failed: &TrainRollout) -> Severity {
     match symptom {
         Symptom::WrongAnswer if failed.score.value.get() >= 0.5 => Severity::Low,
@@ -53,6 +37,7 @@ pub fn signature(
         score.feedback.as_deref().filter(|_| !scorer.is_rule() || scorer.kind == ScorerKind::Json);
     match (symptom, feedback) {
         (Symptom::NoAnswer | Symptom::CutOff, _) => trajectory.ending.describe().to_owned(),
+        (Symptom::Process(signal), _) => signal.describe().to_owned(),
         (Symptom::NotALabel, _) => "the answer is not just one of the labels".to_owned(),
         (Symptom::Costly, _) => "the run takes more than most".to_owned(),
         (Symptom::NotJson, _) => "the answer is not plain JSON".to_owned(),

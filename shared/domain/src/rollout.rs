@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::{Digest, HarnessId, JobKey, RolloutKey, RunId, TaskId};
 use crate::money::Usd;
+use crate::protocol::Shift;
 use crate::score::{Fraction, Metrics, Score};
 use crate::settings::{AGENT, JUDGE, ScorerKind, Settings};
 use crate::task::{Split, Task};
@@ -33,11 +34,14 @@ pub struct Rollout {
     /// The name under `[models]` of the one that stands in for the agent's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// A change to how the task is put to the agent. Such a rollout never counts as a result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Shift>,
 }
 
 impl Rollout {
     pub fn new(harness: HarnessId, task: TaskId, purpose: Purpose, repeat: u32) -> Self {
-        Self { harness, task, purpose, repeat, model: None }
+        Self { harness, task, purpose, repeat, model: None, protocol: None }
     }
 
     /// The name of its model under `[models]`.

@@ -15,7 +15,9 @@ use crate::goal::{Goal, Measurement};
 use crate::harness::Harness;
 use crate::id::{HarnessId, InputId, RunId, SettingsId, TaskId};
 use crate::money::Usd;
+use crate::protocol::Archive;
 use crate::settings::{Budget, Settings};
+use crate::signal::Remainder;
 use crate::task::{Splits, Task};
 use crate::verdict::{Conclusion, Verdict};
 
@@ -185,8 +187,23 @@ pub struct Findings {
     /// The share of the original's expense that the best harness saves on train tasks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saving: Option<f64>,
+    /// How far the unchanged harness moved, at each check of the stage `no-change`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drifts: Vec<Drift>,
+    #[serde(default, skip_serializing_if = "Archive::is_empty")]
+    pub shifts: Archive,
+    /// It is counted once the run has its verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remainder: Option<Remainder>,
     /// What happened, a line each.
     pub log: Vec<String>,
+}
+
+/// How far one harness's mean score differed between two runs of the same train tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Drift {
+    pub tasks: usize,
+    pub moved: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

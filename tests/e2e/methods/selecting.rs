@@ -90,7 +90,7 @@ fn a_router_gains_nothing_from_copies_that_differ_by_luck_alone() {
 
     // To look each task up would score 97%.
     let result = project.run("eval --split train --json").json();
-    assert!((0.3..0.7).contains(&result["score"].as_f64().unwrap()), "{result}");
+    assert!((0.3..0.7).contains(&result["evaluation"]["score"].as_f64().unwrap()), "{result}");
     let used: HashSet<_> = agent.requests().iter().map(|it| it.system().to_owned()).collect();
     assert!(used.len() > 2, "{used:?}");
 

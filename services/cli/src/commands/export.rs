@@ -59,6 +59,7 @@ fn document(record: &RolloutRecord, status: &Status) -> Value {
         "harness": rollout.harness,
         "is_original": rollout.harness == status.original,
         "is_reference": rollout.purpose == Purpose::Reference,
+        "protocol": rollout.protocol,
         "split": split,
         "task": task.place,
         "expected": task.expected,

@@ -2,7 +2,7 @@
 
 use evolve_domain::grounds::Grounds;
 use evolve_domain::harness::Blob;
-use evolve_domain::id::{HarnessId, RolloutKey};
+use evolve_domain::id::{HarnessId, RolloutKey, TaskId};
 use evolve_domain::message::{self, Interruption, OptimizerWork, Proposal, Role};
 use evolve_domain::review::Question;
 use evolve_domain::rollout::{Outcome, Rollout};
@@ -40,6 +40,11 @@ pub enum Effect {
     FindFault {
         parent: HarnessId,
         candidate: HarnessId,
+    },
+    /// For each task, the shifts of protocol that apply to the harness on it.
+    Shifts {
+        harness: HarnessId,
+        tasks: Vec<TaskId>,
     },
     /// Pauses the run over an agent that never answers. There is no reply.
     VoidMute(Vec<Outcome>),
@@ -112,6 +117,7 @@ impl Effect {
             Self::FindFault { parent, candidate } => {
                 Ok(json!(session.find_fault(parent, candidate).await?))
             }
+            Self::Shifts { harness, tasks } => Ok(json!(session.shifts(harness, &tasks).await?)),
             Self::VoidMute(outcomes) => Err(session.void_mute(&outcomes).await?.into()),
         }
     }

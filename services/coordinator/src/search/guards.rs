@@ -1,4 +1,5 @@
-//! Guarded metrics: a patch may not lower one, whatever it gains.
+//! The gates that follow every policy's own, and the first of them: a patch may not lower a guarded
+//! metric, whatever it gains.
 
 use evolve_domain::candidate::Candidate;
 use evolve_domain::run::Stop;
@@ -7,7 +8,12 @@ use super::{Run, TrainTask};
 
 /// Far above any repeat number that a policy uses, so that a confirmation is a fresh rollout.
 const CONFIRMATION: u32 = 1 << 24;
-const ROUNDING: f64 = 1e-9;
+pub(super) const ROUNDING: f64 = 1e-9;
+
+/// A repeat number under which neither this patch nor its parent has run. There are 16 rounds.
+pub(super) fn fresh(candidate: &Candidate, round: u32) -> u32 {
+    2 * CONFIRMATION + candidate.harness.0.seed() as u32 % CONFIRMATION / 16 * 16 + round
+}
 
 impl Run {
     /// Why a patch that has passed its policy's gate on `tasks` must go all the same, if it must.
@@ -17,7 +23,13 @@ impl Run {
         tasks: &[TrainTask],
         repeat: u32,
     ) -> Result<Option<String>, Stop> {
-        self.guard(candidate, tasks, repeat).await
+        if let Some(fall) = self.guard(candidate, tasks, repeat).await? {
+            return Ok(Some(fall));
+        }
+        if let Some(luck) = self.no_change(candidate, tasks).await? {
+            return Ok(Some(luck));
+        }
+        self.protocol_shift(candidate, tasks, repeat).await
     }
 
     /// Describes a guarded metric that fell on `tasks`, and fell again when both sides reran the

@@ -17,6 +17,8 @@ mod lessons;
 mod machine;
 mod proposal;
 mod reruns;
+mod no_change;
+mod protocol_shift;
 mod review;
 mod run;
 mod savings;

@@ -9,6 +9,7 @@ mod owed;
 mod ownership;
 mod reviewer;
 mod rollouts;
+mod shifts;
 mod workflow;
 
 use std::collections::{HashMap, HashSet};

@@ -135,6 +135,7 @@ impl Session {
                 .map(String::from),
             seed: Digest::of(rollout).seed(),
             is_patched: self.original() != rollout.harness,
+            protocol: rollout.protocol,
         };
         let task = self.settings.runner.as_ref().map(|_| task.clone());
         let setup = self.settings.setup_on(rollout.model());

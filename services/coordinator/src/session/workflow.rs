@@ -7,13 +7,15 @@ use evolve_domain::message::{
     self, CheckScorer, EvaluatorWork, ExecutorWork, GatingWork, Interruption, Load, OptimizerWork,
     Role,
 };
-use evolve_domain::run::State;
+use evolve_domain::run::{State, Status};
 use evolve_domain::settings::Proposer;
+use evolve_domain::task;
 use tracing::Instrument;
 
 use super::Session;
 use crate::final_test::TestPool;
 use crate::policy::Policy;
+use crate::views::RunView;
 use crate::{final_test, measure, search};
 
 impl Session {
@@ -23,7 +25,11 @@ impl Session {
     ) -> Result<State, Interruption> {
         self.check_setup().instrument(self.trace("set-up check")).await?;
         match self.update(|status| status.goal.clone()) {
-            Goal::Evolve => self.evolve(policy).await,
+            Goal::Evolve => {
+                let state = self.evolve(policy).await?;
+                self.count_remainder(&state).await;
+                Ok(state)
+            }
             goal => Ok(State::Measured {
                 result: measure::measure(self, goal).instrument(self.trace("measurement")).await?,
             }),
@@ -60,6 +66,20 @@ impl Session {
         let stop = search::search(self, policy).await?;
         self.cashier.ledger().test_to_come = None;
         final_test::conclude(self, stop, &tests).await
+    }
+
+    /// Sorts the failures that are left. The verdict is paid for, so no fault here withholds it.
+    async fn count_remainder(&self, verdict: &State) {
+        let labels = task::labels(self.splits.train.iter().map(|id| &self.tasks[id]));
+        let status = Status { state: verdict.clone(), ..self.status() };
+        let count = async {
+            RunView::new(self.store.clone(), status).await?.remainder(labels.as_deref()).await
+        };
+        let remainder = count.await.unwrap_or_else(|error| {
+            tracing::warn!("the failures that are left could not be counted: {error}");
+            None
+        });
+        self.update(|status| status.findings.remainder = remainder);
     }
 
     /// Has each service try its models and commands, which costs nothing, and then the scorer.

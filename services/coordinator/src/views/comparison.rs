@@ -67,11 +67,7 @@ impl RunView {
         if let Some(sorted) = self.store.result(key).await? {
             return Ok(Some(sorted));
         }
-        let tests = self.store.final_tests(run).await?;
-        let (split, purpose) = match tests.iter().rposition(|test| test.plan.finalist == best) {
-            Some(at) => (Split::Test, Purpose::Test { run: run.clone(), opening: at as u32 }),
-            None => (Split::Train, Purpose::Search),
-        };
+        let (split, purpose) = self.basis().await?;
         let mut positions = Shifts::<Vec<u32>>::default();
         for first in (0..*status.tasks.get(split) as u32).step_by(TASKS_AT_ONCE as usize) {
             let marks = self.marks(split, first..=first + TASKS_AT_ONCE - 1).await?;
@@ -89,6 +85,16 @@ impl RunView {
         let sorted = Sorted { split, purpose, positions };
         self.store.put_result(run, key, &sorted).await?;
         Ok(Some(sorted))
+    }
+
+    /// The rollouts that the best harness is judged by: its final test's, or else the search's.
+    pub(super) async fn basis(&self) -> Result<(Split, Purpose)> {
+        let run = &self.status.run;
+        let tests = self.store.final_tests(run).await?;
+        Ok(match tests.iter().rposition(|test| test.plan.finalist == self.best()) {
+            Some(at) => (Split::Test, Purpose::Test { run: run.clone(), opening: at as u32 }),
+            None => (Split::Train, Purpose::Search),
+        })
     }
 
     /// The marks of the original and of the best candidate, each from its lowest score.

@@ -7,6 +7,7 @@ mod comparison;
 mod grid;
 mod inspection;
 mod patches;
+mod remainder;
 mod report;
 
 use std::ops::RangeInclusive;
@@ -53,11 +54,14 @@ impl RunView {
             .ok_or_else(|| Error::Missing(format!("rollout {key} to show of run `{run}`")))
     }
 
+    /// Those under a shifted protocol are left out: they test a patch, and are not its results.
     async fn marks(&self, split: Split, positions: RangeInclusive<u32>) -> Result<Vec<Mark>> {
         if self.is_sealed(split) {
             return Ok(Vec::new());
         }
-        self.store.marks(&self.status.run, split, positions).await
+        let mut marks = self.store.marks(&self.status.run, split, positions).await?;
+        marks.retain(|mark| mark.rollout.protocol.is_none());
+        Ok(marks)
     }
 
     fn passes(&self, score: Fraction) -> bool {

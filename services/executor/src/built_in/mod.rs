@@ -11,6 +11,7 @@ pub mod memory;
 mod opening;
 mod scripts;
 mod session;
+mod shifts;
 mod tools;
 mod turns;
 

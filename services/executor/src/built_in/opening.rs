@@ -3,11 +3,13 @@
 use evolve_domain::agent_files::{AgentFiles, Skill};
 use evolve_domain::harness::Files;
 use evolve_domain::message::Errand;
+use evolve_domain::protocol::Shift;
 use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::text::{fenced, shorten};
 use evolve_domain::trajectory::Actor;
 
 use super::BuiltInAgent;
+use super::shifts::{as_written, in_order};
 use super::tools::{LOAD_SKILL, LONGEST_RESULT_BYTES, READ_TASK_FILE};
 use crate::{Rig, reference};
 
@@ -17,11 +19,12 @@ const LONGEST_LIST_BYTES: usize = 8_000;
 pub fn steps(agent: &BuiltInAgent, rig: &Rig, errand: &Errand) -> Vec<(Actor, Message)> {
     let has_tools = rig.setup.model.can_call_tools();
     let from_harness = |speaker, text: &str| (Actor::Harness, Message::new(speaker, text));
-    let system = system_message(&agent.files, has_tools);
+    let system = system_message(&agent.files, errand, has_tools);
     let mut steps = Vec::from_iter(system.map(|text| from_harness(Speaker::System, &text)));
-    let examples = agent.memory.nearest(&errand.input, errand.unit, agent.files.rules.examples);
+    let examples =
+        agent.memory.nearest(&as_written(errand), errand.unit, agent.files.rules.examples);
     // The nearest comes last, where a model heeds it most.
-    for example in examples.into_iter().rev() {
+    for example in in_order(Shift::ExampleOrder, errand, examples).into_iter().rev() {
         steps.push(from_harness(Speaker::User, &example.input));
         steps.push(from_harness(Speaker::Assistant, &example.output));
     }
@@ -38,16 +41,17 @@ pub fn steps(agent: &BuiltInAgent, rig: &Rig, errand: &Errand) -> Vec<(Actor, Me
     steps
 }
 
-fn system_message(files: &AgentFiles, has_tools: bool) -> Option<String> {
+fn system_message(files: &AgentFiles, errand: &Errand, has_tools: bool) -> Option<String> {
+    let skills = in_order(Shift::SkillOrder, errand, Vec::from_iter(&files.skills)).into_iter();
     let mut sections = Vec::from_iter(files.instructions.clone());
     if !has_tools {
         let whole = |Skill { name, description, body, .. }: &Skill| {
             format!("# Skill: {name}\n\n{description}\n\n{body}")
         };
-        sections.extend(files.skills.iter().map(whole));
+        sections.extend(skills.map(whole));
     } else if !files.skills.is_empty() {
         let line = |skill: &Skill| format!("\n- {}: {}", skill.name, skill.description);
-        let list: String = files.skills.iter().map(line).collect();
+        let list: String = skills.map(line).collect();
         sections.push(format!(
             "You have these skills. If one fits the task, call {LOAD_SKILL} first, and follow what it says.{list}"
         ));

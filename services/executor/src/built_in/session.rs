@@ -142,11 +142,12 @@ impl<'a> Session<'a> {
         }
         let seed = Digest::of(&(self.errand.seed, self.calls)).seed();
         let default_max_tokens = setup.model.default_reply_tokens();
-        let chat = Chat { messages, tools, choices, seed, default_max_tokens };
+        let chat = self.shift(Chat { messages, tools, choices, seed, default_max_tokens });
         let start_ms = self.log.now_ms();
         let asked = self.clock.stop_for(self.model.chat(&chat, self.meter));
         let mut reply = asked.await.map_err(Halt::Void)?;
         self.calls += 1;
+        self.shift_back(&mut reply.message);
         // Some servers give a call no id, and its result needs one.
         for (at, part) in reply.message.parts.iter_mut().enumerate() {
             if let Part::ToolCall { id, .. } = part

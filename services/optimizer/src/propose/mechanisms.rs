@@ -32,7 +32,7 @@ fn remedies_for(symptom: Symptom) -> &'static [Remedy] {
     match symptom {
         Symptom::NotALabel | Symptom::AnswerBuried => &[ConstrainAnswer, Remember, StateFormat],
         Symptom::NotJson | Symptom::CutOff => &[StateFormat, ConstrainAnswer, Remember],
-        Symptom::NoAnswer => &[StateFormat, ShowExamples(2)],
+        Symptom::NoAnswer | Symptom::Process(_) => &[StateFormat, ShowExamples(2)],
         Symptom::WrongAnswer => &[Remember, StateFormat, ShowExamples(8), ShowExamples(2), Vote],
         Symptom::Costly => &[],
     }

@@ -15,6 +15,7 @@ use crate::candidate::{Attempt, Candidate, Decision};
 use crate::diagnosis::{Cluster, Diagnosis, Failure, Peer};
 use crate::harness::{Blob, FilePath};
 use crate::id::{BlobId, HarnessId, JobKey, RolloutKey, RunId, SettingsId, UnitId};
+use crate::protocol::Shift;
 use crate::rollout::Rollout;
 use crate::score::Fraction;
 use crate::settings::Setup;
@@ -143,6 +144,8 @@ pub struct Errand {
     pub seed: u64,
     /// Whether the harness is a candidate, and not the user's own.
     pub is_patched: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Shift>,
 }
 
 /// Work whose result is stored under the job's key.

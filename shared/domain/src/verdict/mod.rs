@@ -3,7 +3,7 @@
 mod bootstrap;
 pub mod saving;
 mod sensitivity;
-mod sign_flip;
+pub mod sign_flip;
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
 //! A run's figures in words.
 
 mod explanation;
+mod findings;
 mod measurement;
 mod saving;
 
@@ -31,6 +32,9 @@ pub fn summary(status: &Status) -> Vec<String> {
         }
         State::Finished { test: Some(test), .. } => test_lines(test, "held-out"),
     };
+    if status.verdict().is_some() {
+        lines.extend(findings::lines(&status.findings));
+    }
     let proposals = status.budget.proposal_cap();
     if matches!(status.state, State::Finished { stop: Stop::Budget, .. })
         && status.spent.proposals >= proposals

@@ -110,7 +110,7 @@ impl Served {
     async fn run(&self, messages: Vec<Message>) -> Result<Trajectory, Problem> {
         let input = Input { messages, files: Default::default() };
         let (unit, seed) = (UnitId(input.id().0), Digest::of(&RunId::random()).seed());
-        let errand = Errand { input, unit, answer: None, seed, is_patched: false };
+        let errand = Errand { input, unit, answer: None, seed, is_patched: false, protocol: None };
         self.agents.run(&self.rig, &errand, self.slots.clone()).await.map_err(into_problem)
     }
 
