@@ -112,3 +112,19 @@ fn the_stage_clusters_failures_of_process_by_signal_and_puts_them_first() {
     causes.sort_unstable();
     assert_eq!(causes, ["limit of steps", "many of the", "the answer names", "the same tool"]);
 }
+
+#[test]
+fn under_the_default_policy_a_small_cause_of_process_goes_before_a_larger_one() {
+    let agent = Mock::start(|request| match world::ticket(request.messages()[1]) {
+        0..4 => Reply::calls(&[("read_task_file", r#"{"path": "a.txt"}"#)]),
+        _ => Reply::text("no"),
+    });
+    let project = job(&agent);
+    project
+        .edit("propose.sh", "echo Nothing", "cat evidence/* | grep -ac 'of the form: no' || true")
+        .edit("evolve.toml", "policy = 'paper'", "stages = ['first-signal']")
+        .set("models.agent", "concurrency = 1")
+        .evolve();
+    let shown = project.run("show --json").json();
+    assert_eq!(shown["findings"]["attempts"][0]["candidate"]["summary"], "0");
+}

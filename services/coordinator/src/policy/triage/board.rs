@@ -144,6 +144,13 @@ impl State {
         prospects.filter(|(cause, _)| !self.ledger.is_patched(*cause)).map(failures).collect()
     }
 
+    /// Only the stage `first-signal` gives such symptoms.
+    pub fn is_of_process(&self, cause: Cause) -> bool {
+        let worst = self.survey.targets(cause).first().filter(|_| cause != Cause::Unknown);
+        let symptom = worst.and_then(|target| self.ledger.records[target.task].symptom_of(cause));
+        symptom.is_some_and(|diagnosis| diagnosis.symptom.is_of_process())
+    }
+
     /// Each cause with what an attempt on it stands to gain, the most first. A miss says little
     /// against a cause if the proposer mostly misses.
     pub fn prospects(&self) -> Vec<(Cause, f64)> {

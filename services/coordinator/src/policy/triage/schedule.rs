@@ -23,6 +23,8 @@ const MOST_SHARE_TO_VALIDATE: f64 = 0.25;
 const LEAST_SHARE_OF_BEST_PROSPECT: f64 = 0.08;
 /// What a cause is worth for each attempt that is at work on it already.
 const WORTH_IF_IN_HAND: f64 = 0.6;
+/// A harness cures a failure of process more often than one of content.
+const RANK_IF_OF_PROCESS: f64 = 4.0;
 /// Attempts that run side by side learn nothing from each other, so a search has several rounds.
 const FEWEST_ROUNDS: f64 = 3.0;
 const SLOTS_AN_ATTEMPT: f64 = 4.0;
@@ -134,8 +136,11 @@ impl Schedule {
             let in_hand = self.causes().filter(|other| *other == cause).count();
             (cause, gain * WORTH_IF_IN_HAND.powi(in_hand as i32))
         };
-        let best = prospects.into_iter().map(worth).max_by(|a, b| a.1.total_cmp(&b.1));
-        best.filter(|(_, gain)| *gain >= least).map(|(cause, _)| cause)
+        let rank = |&(cause, gain): &(Cause, f64)| {
+            if state.is_of_process(cause) { gain * RANK_IF_OF_PROCESS } else { gain }
+        };
+        let worthwhile = prospects.into_iter().map(worth).filter(|(_, gain)| *gain >= least);
+        worthwhile.max_by(|a, b| rank(a).total_cmp(&rank(b))).map(|(cause, _)| cause)
     }
 
     /// How many attempts go at once: enough to fill the agent's slots, and few beside all to come.

@@ -127,7 +127,7 @@ impl Plan {
             members.take(GUARDED_TASKS).map(|(_, (task, _))| board.tasks[*task])
         };
         let checked: Vec<_> = of(Group::Target).chain(of(Group::Passing)).collect();
-        let unchecked = "the budget could not pay for checking its guarded metrics";
+        let unchecked = "the budget could not pay for its last checks";
         run.objection(candidate, &checked, 0).await.unwrap_or_else(|_| Some(unchecked.to_owned()))
     }
 
