@@ -7,8 +7,8 @@ use evolve_coordinator::http::Jaeger;
 use url::Url;
 
 use crate::commands::{
-    agent, apply, export, import, init, inspect, manage, measure, methods, reference, review, run,
-    serve, ui,
+    agent, apply, checks, export, import, init, inspect, manage, measure, methods, reference,
+    review, run, serve, ui,
 };
 
 /// Evolves an agent's harness, and proves the gain or says that it found none.
@@ -47,6 +47,8 @@ pub enum Command {
     Eval(measure::EvalArgs),
     /// Say whether one harness is better than another, with an exit status for CI
     Compare(measure::CompareArgs),
+    /// Write checks of an answer from train failures, and keep those that your labels bear out
+    Checks(checks::Args),
     /// Put a harness to use, on the command line or as a Chat Completions endpoint
     Agent(agent::Args),
     /// Turn logged conversations into tasks to review

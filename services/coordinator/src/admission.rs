@@ -39,6 +39,9 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     if matches!(goal, Goal::Evolve | Goal::Check { .. }) {
         method::check_harness(settings, harness)?;
     }
+    if let Goal::WriteChecks { sample, anchors } = goal {
+        crate::measure::checks::admit(submission, sample, *anchors)?;
+    }
     // A test of a saving needs so many tasks that `check` says so before it spends.
     let looks_ahead = matches!(goal, Goal::Check { .. }) && !settings.search.aim.is_score();
     if *goal != Goal::Evolve && !looks_ahead {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::checks::ChosenChecks;
 use crate::expense::Expense;
 use crate::id::HarnessId;
 use crate::money::Usd;
@@ -23,6 +24,11 @@ pub enum Goal {
         /// The harness with every text replaced, which the user's program should notice.
         decoy: Option<HarnessId>,
     },
+    /// Write checks from train failures, and choose among them by the anchors in this attachment.
+    WriteChecks {
+        sample: Sample,
+        anchors: HarnessId,
+    },
     Eval {
         sample: Sample,
         /// Whether stored rollouts are passed over.
@@ -40,6 +46,7 @@ impl Goal {
         match self {
             Self::Evolve => "run",
             Self::Check { .. } => "check",
+            Self::WriteChecks { .. } => "checks",
             Self::Eval { .. } => "eval",
             Self::Compare { .. } => "compare",
         }
@@ -49,6 +56,7 @@ impl Goal {
         match self {
             Self::Evolve => None,
             Self::Check { sample, .. }
+            | Self::WriteChecks { sample, .. }
             | Self::Eval { sample, .. }
             | Self::Compare { sample, .. } => Some(sample),
         }
@@ -115,6 +123,7 @@ pub struct SavingForecast {
 #[serde(rename_all = "snake_case")]
 pub enum Measurement {
     Check { baseline: Evaluation, forecast: Forecast },
+    Checks(ChosenChecks),
     Eval(Evaluation),
     Compare { split: Split, result: TestResult },
 }

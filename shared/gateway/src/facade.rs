@@ -42,7 +42,8 @@ impl Question {
         })
     }
 
-    pub fn answer(&self, model: &str, trajectory: &Trajectory) -> Response {
+    /// The completion's id, and the response that has it.
+    pub fn answer(&self, model: &str, trajectory: &Trajectory) -> (String, Response) {
         let reply = Reply {
             text: trajectory.output.clone(),
             message: Message::new(Speaker::Assistant, &trajectory.output),
@@ -50,7 +51,8 @@ impl Question {
             error: None,
             call: ModelCall { model: model.to_owned(), usage: trajectory.usage() },
         };
-        reply::of(TextRequest::of(&self.request).answer(&reply))
+        let answer = TextRequest::of(&self.request).answer(&reply);
+        (answer.body["id"].as_str().unwrap_or_default().to_owned(), reply::of(answer))
     }
 }
 
@@ -58,8 +60,12 @@ pub fn bad_request(problem: Problem) -> Response {
     Refusal::from(problem).in_api(Api::Chat)
 }
 
+pub fn not_found(problem: Problem) -> Response {
+    Refusal::new(StatusCode::NOT_FOUND, problem).in_api(Api::Chat)
+}
+
 /// The cause may name the model's address or the harness's code, so it stays on the server.
-pub fn failure() -> Response {
-    let problem = Problem::new("the agent gave no answer", "the server's log says why");
+pub fn failure(what: &str) -> Response {
+    let problem = Problem::new(what, "the server's log says why");
     Refusal::new(StatusCode::BAD_GATEWAY, problem).in_api(Api::Chat)
 }

@@ -58,6 +58,11 @@ pub fn rubric(turn: &Turn) -> Option<String> {
         Some(format!("- {said}{scope}\n"))
     });
     let feedback = Some(lines.collect::<String>()).filter(|lines| !lines.is_empty())?;
-    let reply = fenced(&shorten(&turn.reply, LONGEST_QUOTE));
-    Some(format!("{PREAMBLE}\n\n{feedback}\nThe earlier reply:\n{reply}"))
+    Some(worded(&feedback, &turn.reply))
+}
+
+/// The rubric for `feedback`, which is a list with a line for each remark.
+pub fn worded(feedback: &str, reply: &str) -> String {
+    let reply = fenced(&shorten(reply, LONGEST_QUOTE));
+    format!("{PREAMBLE}\n\n{feedback}\nThe earlier reply:\n{reply}")
 }

@@ -12,6 +12,7 @@ mod output;
 mod payload;
 mod records;
 mod report;
+mod revision;
 mod threads;
 mod turns;
 
@@ -23,6 +24,7 @@ use evolve_domain::Problem;
 use log::Log;
 pub use report::Report;
 use report::{PassedOver, Reason};
+pub use revision::revised_task;
 
 pub struct Options<'a> {
     pub out: &'a Path,

@@ -53,7 +53,7 @@ pub fn line(turn: &Turn) -> Result<String, Reason> {
 }
 
 /// In the form of Chat Completions.
-fn message(message: &Message) -> Result<Value, Reason> {
+pub fn message(message: &Message) -> Result<Value, Reason> {
     let mut written = json!({"role": message.speaker.as_str()});
     let (mut content, mut calls) = (Vec::new(), Vec::new());
     for part in &message.parts {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::wording::IN_SETTINGS;
 
 /// Where the tasks are, and which of their columns or fields mean what.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskSettings {
     /// One file of tasks, which is split for you: CSV, TSV, XLSX, JSON, JSON Lines or YAML, or a
@@ -22,6 +22,8 @@ pub struct TaskSettings {
     /// With `train`: the file of tasks that are held out for the verdict. `"none"`, with `path` or
     /// `train`, holds out nothing: the run ends unproven, and its tasks can never be test tasks.
     test: Option<PathBuf>,
+    /// The file in which `agent --feedback` keeps tasks. They join train, and never another split.
+    feedback: Option<PathBuf>,
     /// How `path` is split, in proportion. The default is
     /// `{ train = 50, validation = 20, test = 30 }`.
     shares: Option<Weights>,
@@ -80,6 +82,17 @@ impl TaskSettings {
         let paths = [&self.path, &self.train, &self.validation].map(Option::as_deref);
         let test = self.test.as_deref().filter(|_| !self.holds_out_nothing());
         paths.into_iter().chain([test]).flatten().collect()
+    }
+
+    /// Relative to evolve.toml. It need not exist yet.
+    pub fn feedback(&self) -> Option<&Path> {
+        self.feedback.as_deref()
+    }
+
+    /// For a file that is not the user's tasks: the usual names, and no column of paths.
+    pub(crate) fn without_attachments() -> Self {
+        let off = || Some(String::new());
+        Self { files: off(), hidden_files: off(), images: off(), ..Self::default() }
     }
 
     /// The columns that the user named.

@@ -6,13 +6,11 @@ use evolve_domain::settings::Settings;
 use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::text;
 use evolve_domain::trajectory::Ending;
-use evolve_model::{Model, Models, Unusable};
+use evolve_model::{Meter, Model, Models, Unusable};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
-
-use crate::Claim;
 
 /// The bytes of evidence that a prompt may hold, and what to fall back to in a small context.
 const ROOM: [usize; 3] = [96_000, 16_000, 4_000];
@@ -49,18 +47,18 @@ impl Prompt {
     pub async fn ask<T, C: Serialize>(
         &self,
         model: &Model,
-        claim: &Claim,
+        meter: &dyn Meter,
         fill: impl Fn(usize) -> C,
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
     ) -> Result<Result<T, Unusable>, Interruption> {
-        self.ask_with_images(model, claim, fill, &[], read).await
+        self.ask_with_images(model, meter, fill, &[], read).await
     }
 
     /// The images, with any captions, go before the text. They are the first to go for lack of room.
     pub async fn ask_with_images<T, C: Serialize>(
         &self,
         model: &Model,
-        claim: &Claim,
+        meter: &dyn Meter,
         fill: impl Fn(usize) -> C,
         mut images: &[Part],
         read: impl Fn(&str) -> Result<T, String> + Send + Sync,
@@ -79,7 +77,7 @@ impl Prompt {
             );
             let parts = images.iter().cloned().chain([Part::Text { text }]).collect();
             let user = Message { speaker: Speaker::User, parts };
-            match model.ask(&system, user, self.reply_tokens, claim, &read).await? {
+            match model.ask(&system, user, self.reply_tokens, meter, &read).await? {
                 Err(Unusable { ending: Ending::ContextOverflow, .. }) if rooms.peek().is_some() => {
                     images = &[];
                 }

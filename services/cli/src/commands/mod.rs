@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod apply;
 mod branch;
+pub mod checks;
 pub mod export;
 pub mod import;
 pub mod init;

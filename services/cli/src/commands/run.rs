@@ -10,6 +10,7 @@ use evolve_domain::run::{Resumption, State, Status, Stop};
 use evolve_domain::task::Splits;
 use evolve_domain::verdict::{FEWEST_TO_SPLIT, Verdict};
 
+use super::checks;
 use crate::args::{WhichProject, WhichRun};
 use crate::backend::Backend;
 use crate::follower::Follower;
@@ -109,6 +110,10 @@ pub async fn resume(args: ResumeArgs) -> Result<ExitCode, Problem> {
         let status = follower.see_through(status, before.findings.log).await?;
         match &folder {
             Some(folder) => hand_over(&status, folder, backend, &follower).await?,
+            None if matches!(status.goal, Goal::WriteChecks { .. }) => {
+                let out = args.output.folder(&project, &status.run).join(checks::FILE);
+                checks::hand_over(&status, &out, false, &follower)?
+            }
             None => follower.present(&status, &[]),
         }
         Ok(super::measure::exit_code(&status, false))
@@ -138,8 +143,12 @@ impl Output {
         config: &Config,
         run: &RunId,
     ) -> Result<OutputFolder, Problem> {
+        OutputFolder::claim(self.folder(project, run), &config.harness)
+    }
+
+    fn folder(&self, project: &Project, run: &RunId) -> PathBuf {
         let default = || project.state_folder().join("runs").join(run.to_string());
-        OutputFolder::claim(self.out.clone().unwrap_or_else(default), &config.harness)
+        self.out.clone().unwrap_or_else(default)
     }
 }
 

@@ -93,12 +93,20 @@ impl Config {
         settings.apply_presets();
         settings.check().map_err(|problem| problem.at(&name))?;
 
+        let checks = settings.scorer.checks.as_ref().map(|path| read_checks(&folder.join(path)));
+        settings.scorer.checks_source = checks.transpose()?;
+
         let real_folder = fs::canonicalize(folder.join(".")).map_err(failed("find", folder))?;
         let harness = folder.join(harness);
         super::anchor::anchor(&mut settings, &real_folder, &harness)
             .map_err(|problem| problem.at(&name))?;
         Ok(Self { real_folder, harness, tasks, settings, has_agent_table })
     }
+}
+
+pub fn read_checks(path: &Path) -> Result<String, Problem> {
+    let hint = "name a file that `harness-evolve checks` wrote";
+    read_text(path).map_err(|problem| Problem::new(problem.message, hint))
 }
 
 fn read_text(path: &Path) -> Result<String, Problem> {

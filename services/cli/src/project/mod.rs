@@ -16,7 +16,7 @@ use evolve_domain::run::Openings;
 use evolve_files::failed;
 use evolve_tasks::Lock;
 
-pub use self::config::{Config, Written};
+pub use self::config::{Config, Written, read_checks};
 pub use self::private::is_namesake;
 pub use self::submission::Reader;
 pub use self::support::holds_packages;

@@ -28,8 +28,8 @@ impl Private {
         let real = |paths: Vec<PathBuf>| {
             paths.iter().filter_map(|path| fs::canonicalize(path).ok()).collect::<Vec<_>>()
         };
-        let task_files =
-            real(config.tasks.files().into_iter().map(|file| project.folder.join(file)).collect());
+        let task_files = config.tasks.files().into_iter().chain(config.tasks.feedback());
+        let task_files = real(task_files.map(|file| project.folder.join(file)).collect());
         let settings = &config.settings;
         let runner = settings.runner.as_ref().map(|runner| &runner.command);
         let commands =
@@ -59,7 +59,8 @@ impl Private {
             let evolves = path.starts_with(&harness) && harness != config.real_folder;
             !(evolves || harness.starts_with(path))
         });
-        let code = code.chain(material).filter(|path| {
+        let checks = settings.scorer.checks.as_ref().map(|path| config.real_folder.join(path));
+        let code = code.chain(checks).chain(material).filter(|path| {
             path.starts_with(&config.real_folder) && !path.ancestors().any(holds_packages)
         });
         let records = real(vec![project.config.clone(), project.lock(), project.state_folder()]);

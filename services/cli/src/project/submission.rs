@@ -36,6 +36,11 @@ impl<'a> Reader<'a> {
         Self { project, config, private: Private::of(project, config), is_local, rival: None }
     }
 
+    /// Keeps files that the command line names from the agent.
+    pub fn hide(&mut self, files: &[PathBuf]) {
+        self.private.hide(files);
+    }
+
     /// A run that evolves the harness in `folder`. The splits are remembered in evolve.lock.
     pub fn submission(&mut self, folder: &Path) -> Result<Submission, Problem> {
         let (run, mut settings) = (RunId::random(), self.config.settings.clone());
@@ -174,12 +179,15 @@ impl<'a> Reader<'a> {
 
     pub fn tasks(&self, scorer: &mut ScorerSettings, lock: &mut Lock) -> Result<Loaded, Problem> {
         let needs_expected = match scorer.kind {
-            ScorerKind::Command | ScorerKind::Runner | ScorerKind::Judge => false,
+            ScorerKind::Checks | ScorerKind::Command | ScorerKind::Runner | ScorerKind::Judge => {
+                false
+            }
             ScorerKind::Regex => scorer.pattern.is_none(),
             _ => true,
         };
         let (tasks, seed) = (&self.config.tasks, self.config.settings.search.seed);
-        let loaded = evolve_tasks::load(tasks, &self.project.folder, seed, needs_expected, lock)?;
+        let mut loaded =
+            evolve_tasks::load(tasks, &self.project.folder, seed, needs_expected, lock)?;
         let tasks = || loaded.splits.iter().flat_map(|(_, tasks)| tasks);
         match scorer.kind {
             ScorerKind::Choice if scorer.choices.is_empty() => {
@@ -191,6 +199,10 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         evolve_evaluator::check_tasks(tasks(), scorer)?;
+        // Last, so that no client's answer becomes one of the choices.
+        let fits = |task: &Task| evolve_evaluator::can_be_passed(task, scorer);
+        let (tasks, folder) = (&self.config.tasks, &self.project.folder);
+        evolve_tasks::add_feedback(tasks, folder, fits, &mut loaded, lock)?;
         Ok(loaded)
     }
 

@@ -32,6 +32,7 @@ pub fn json(status: &Status) -> Value {
                     object["baseline"] = json!(baseline);
                     object["forecast"] = json!(forecast);
                 }
+                Measurement::Checks(result) => object["checks"] = json!(result),
                 Measurement::Eval(evaluation) => object["evaluation"] = json!(evaluation),
                 Measurement::Compare { split, result } => {
                     object["verdict"] = json!(result.conclusion.verdict);

@@ -1,6 +1,7 @@
 //! Runs that only measure: `eval`, `compare` and `check`.
 
 mod check;
+pub mod checks;
 mod decoy;
 mod expense;
 
@@ -27,6 +28,7 @@ pub async fn measure(session: &Arc<Session>, goal: Goal) -> Result<Measurement, 
     match goal {
         Goal::Evolve => unreachable!("a search is no measurement"),
         Goal::Check { sample, decoy } => check::check(session, sample, decoy).await,
+        Goal::WriteChecks { sample, anchors } => checks::write(session, sample, anchors).await,
         Goal::Eval { sample, fresh } => {
             let plan = plan(session, sample, session.original(), 1).await?;
             Ok(Measurement::Eval(evaluate(session, sample.split, &plan, fresh).await?))

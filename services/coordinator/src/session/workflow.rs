@@ -94,8 +94,9 @@ impl Session {
             (Role::Gating, message::encode(&GatingWork::Probe)),
         ];
         // A measurement calls no optimizer, so it needs no key for one.
-        let searches =
-            self.update(|status| matches!(status.goal, Goal::Evolve | Goal::Check { .. }));
+        let searches = self.update(|status| {
+            matches!(status.goal, Goal::Evolve | Goal::Check { .. } | Goal::WriteChecks { .. })
+        });
         let needed = probes
             .into_iter()
             .filter(|(role, _)| searches || matches!(role, Role::Executor | Role::Evaluator));

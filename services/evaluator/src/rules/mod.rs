@@ -37,6 +37,16 @@ Err(Problem::new(format!("{} gives the judge nothing to go by", task.place),
         .try_for_each(|task| score(task, &crate::answering(task, ""), scorer).map(drop))
 }
 
+/// For a task that was not written for this scorer: whether its own answer could pass.
+pub fn can_be_passed(task: &Task, scorer: &ScorerSettings) -> bool {
+    match task.answer() {
+        _ if !scorer.is_rule() => !scorer.reads_files() && check_tasks([task], scorer).is_ok(),
+        Some(answer) => score(task, &crate::answering(task, &answer), scorer)
+            .is_ok_and(|score| scorer.passes(score.value)),
+        None => false,
+    }
+}
+
 pub fn score(
     task: &Task,
     trajectory: &Trajectory,
@@ -86,7 +96,11 @@ fn apply(task: &Task, output: &str, scorer: &ScorerSettings) -> Result<Score, Pr
                 ),
             })
         }
-        ScorerKind::Actions | ScorerKind::Judge | ScorerKind::Command | ScorerKind::Runner => {
+        ScorerKind::Actions
+        | ScorerKind::Checks
+        | ScorerKind::Judge
+        | ScorerKind::Command
+        | ScorerKind::Runner => {
             unreachable!("these are not rules on text")
         }
     };

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApplyCriteria, Assemble, CheckSaving, Conduct, Dissect, FilePart, MineCriteria, Rethink,
-    SavingRuling, Speak,
+    ApplyCriteria, Assemble, CheckSaving, Checked, Conduct, Dissect, Drafted, FilePart,
+    MineCriteria, Rethink, RunChecks, SavingRuling, Speak, WriteCheck,
 };
 use crate::candidate::{Attempt, Candidate, Decision};
 use crate::diagnosis::{Cluster, Diagnosis, Failure, Peer};
@@ -179,12 +179,14 @@ macro_rules! work {
 
 work!(Evaluator, EvaluatorWork {
     CheckScorer -> (),
+    RunChecks -> Checked,
     ScoreRollout -> Scored,
     VerifyReference -> bool,
 });
 
 work!(Optimizer, OptimizerWork {
     Diagnose -> Diagnosis,
+    WriteCheck -> Drafted,
     ReadSymptoms -> Vec<Diagnosis>,
     ClusterFailures -> Vec<Cluster>,
     Merge -> Option<Merged>,

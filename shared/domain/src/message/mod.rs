@@ -1,6 +1,7 @@
 //! Everything that services say to each other.
 
 mod call;
+mod checks;
 mod counsel;
 mod job;
 mod saving;
@@ -10,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::call::*;
+pub use self::checks::*;
 pub use self::counsel::*;
 pub use self::job::*;
 pub use self::saving::*;

@@ -25,6 +25,7 @@ pub enum ScorerKind {
     Json,
     Regex,
     Actions,
+    Checks,
     Judge,
     Command,
     /// Stands for `[runner]`.
@@ -63,6 +64,13 @@ pub struct ScorerSettings {
     pub order: Option<CallOrder>,
     /// For `actions`: tools that score 0 if they are called and not expected.
     pub forbid: Vec<String>,
+    /// For `checks`: the JavaScript file, such as `harness-evolve checks` writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<PathBuf>,
+    /// Filled in from the project: that file's text.
+    #[schemars(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks_source: Option<String>,
     /// For `judge`: what it should look for in every task.
     pub rubric: Option<String>,
     /// For `judge`: more things to grade from 0 to 1, each a name and its rubric.
@@ -78,9 +86,9 @@ pub struct ScorerSettings {
     pub read: Vec<PathBuf>,
     /// With `files`: what the command may reach. The default is nothing.
     pub network: Option<Network>,
-    /// With `files`: `false` runs what the agent wrote with your own access.
+    /// With `files`, and for checks: `false` runs what a model wrote with your own access.
     pub sandbox: Option<bool>,
-    /// The command's time for one answer. The default is 120.
+    /// The time for one answer. The default is 120 for a command, and 10 for a check.
     pub timeout_seconds: Option<u32>,
     /// The price of one run of the command.
     pub usd_per_call: Option<Usd>,
@@ -96,7 +104,7 @@ impl ScorerSettings {
 
     /// Whether scoring calls no model and no command, and so costs nothing and cannot have an outage.
     pub fn is_rule(&self) -> bool {
-        !matches!(self.kind, ScorerKind::Judge | ScorerKind::Command)
+        !matches!(self.kind, ScorerKind::Checks | ScorerKind::Judge | ScorerKind::Command)
     }
 
     /// How answers are judged, for a model that is to improve them.
@@ -116,6 +124,9 @@ impl ScorerSettings {
             ScorerKind::Regex => "The answer is checked with a regular expression.",
             ScorerKind::Actions => {
                 "The agent must call the expected tools, with the expected arguments."
+            }
+            ScorerKind::Checks => {
+                "Programs look for known faults in the answer. It must have none."
             }
             ScorerKind::Runner => "The user's own evaluation scores each run.",
             ScorerKind::Judge if self.rubric.is_some() => "A model judges the answer by a rubric.",
@@ -140,7 +151,8 @@ impl ScorerSettings {
     pub fn behaviour(&self) -> Digest {
         let Self { kind, ignore_case, tolerance, choices, pattern, order, forbid, .. } = self;
         let rule = (kind, ignore_case, tolerance, choices, pattern, order, forbid);
-        Digest::of(&(rule, &self.rubric, &self.metrics, &self.command, self.files))
+        let digest = Digest::of(&(rule, &self.rubric, &self.metrics, &self.command, self.files));
+        self.checks_source.as_ref().map_or(digest, |source| Digest::of(&(digest, source)))
     }
 
     /// A guard on a metric that is never given would guard nothing.
@@ -170,12 +182,21 @@ impl ScorerSettings {
         Some(Command { argv: self.command.clone()?, env: self.env.clone(), timeout, confinement })
     }
 
+    /// The host of checks, which is granted nothing.
+    pub fn confine_checks(&self, argv: Vec<String>) -> Command {
+        let timeout = Duration::from_secs(self.timeout_seconds.unwrap_or(10).into());
+        let enforced = self.sandbox != Some(false);
+        let confinement = Confinement { read: Vec::new(), network: Network::Any(false), enforced };
+        Command { argv, env: Vec::new(), timeout, confinement: Some(confinement) }
+    }
+
     pub(super) fn check(&self, has_judge: bool, capped: bool) -> Result<(), Problem> {
         let owned_keys = [
             ("command", self.command.is_some(), ScorerKind::Command, "command"),
             ("tolerance", self.tolerance.is_some(), ScorerKind::Number, "number"),
             ("choices", !self.choices.is_empty(), ScorerKind::Choice, "choice"),
             ("pattern", self.pattern.is_some(), ScorerKind::Regex, "regex"),
+            ("checks", self.checks.is_some(), ScorerKind::Checks, "checks"),
             ("rubric", self.rubric.is_some(), ScorerKind::Judge, "judge"),
             ("metrics", !self.metrics.is_empty(), ScorerKind::Judge, "judge"),
             ("order", self.order.is_some(), ScorerKind::Actions, "actions"),
@@ -193,6 +214,11 @@ impl ScorerSettings {
             self.tolerance.is_none_or(|tolerance| tolerance.is_finite() && tolerance >= 0.0),
             "`tolerance` is not a distance",
             "set it to 0 or more",
+        )?;
+        require(
+            self.checks.is_some() || self.kind != ScorerKind::Checks,
+            "there is no `checks`",
+            "name the file that `harness-evolve checks` wrote, as in `checks = \"checks.js\"`",
         )?;
         require(
             has_judge || self.kind != ScorerKind::Judge,

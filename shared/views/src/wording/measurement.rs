@@ -9,6 +9,7 @@ use super::{duration, figure, saving, test_lines};
 
 pub fn lines(result: &Measurement, status: &Status) -> Vec<String> {
     match result {
+        Measurement::Checks(result) => super::checks::lines(result),
         Measurement::Eval(evaluation) => evaluation_lines("Score", evaluation),
         Measurement::Compare { split, result } => test_lines(result, split.as_str()),
         Measurement::Check { baseline, forecast } => {

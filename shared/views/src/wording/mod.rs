@@ -1,5 +1,6 @@
 //! A run's figures in words.
 
+mod checks;
 mod explanation;
 mod findings;
 mod measurement;

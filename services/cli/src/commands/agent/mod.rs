@@ -1,6 +1,8 @@
 //! `agent`: puts a harness to use, with the very code that ran it in the search.
 
 mod endpoint;
+mod feedback;
+mod memory;
 
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::net::SocketAddr;
@@ -19,6 +21,7 @@ use evolve_executor::{Agents, Rig};
 use evolve_model::{Meter, Models};
 use tokio::sync::Semaphore;
 
+use self::feedback::Feedback;
 use crate::project::{Project, Reader};
 use crate::terminal::{self, Interrupts};
 
@@ -32,6 +35,13 @@ pub struct Args {
     /// Serve Chat Completions here. Beyond loopback it needs a token in HARNESS_EVOLVE_TOKEN
     #[arg(long, value_name = "ADDRESS", conflicts_with = "question")]
     listen: Option<SocketAddr>,
+    /// Also take feedback on completions, and keep a task in this .jsonl file for each revision
+    /// that the verifier prefers
+    #[arg(long, value_name = "FILE", requires = "listen")]
+    feedback: Option<PathBuf>,
+    /// The checks that verify revisions [default: the scorer's, or else the judge model verifies]
+    #[arg(long, value_name = "FILE", requires = "feedback")]
+    checks: Option<PathBuf>,
     /// evolve.toml, or its folder
     #[arg(long, short = 'C', value_name = "PATH", default_value = ".")]
     project: PathBuf,
@@ -47,16 +57,23 @@ pub async fn agent(args: Args) -> Result<(), Problem> {
             "`harness-evolve apply` puts the evolved files where your agent reads them",
         ));
     }
-    let rig = Reader::new(&project, &config, true)
-        .rig(args.harness.as_ref().unwrap_or(&config.harness))?;
+    let models = Arc::new(Models::new(Permissions::Owner));
+    let feedback = match &args.feedback {
+        Some(file) => {
+            Some(Feedback::open(file, args.checks.as_deref(), &project, &config, &models).await?)
+        }
+        None => None,
+    };
+    let mut reader = Reader::new(&project, &config, true);
+    reader.hide(&Vec::from_iter(args.feedback.into_iter().chain(args.checks)));
+    let rig = reader.rig(args.harness.as_ref().unwrap_or(&config.harness))?;
     let slots = Arc::new(Slots(Semaphore::new(rig.setup.model.concurrency())));
-    let agent =
-        Served { agents: Agents::new(Arc::new(Models::new(Permissions::Owner))), rig, slots };
+    let agent = Served { agents: Agents::new(models), rig, slots };
     agent.agents.probe(&agent.rig).await.map_err(into_problem)?;
 
     let work = async {
         match (args.listen, args.question) {
-            (Some(address), _) => endpoint::serve(agent, address).await,
+            (Some(address), _) => endpoint::serve(agent, feedback, address).await,
             (None, Some(question)) => {
                 agent.reply(vec![Message::new(Speaker::User, question)]).await.map(drop)
             }
