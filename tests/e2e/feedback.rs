@@ -15,6 +15,7 @@ fn agent() -> Mock {
     Mock::start(|request| {
         let messages = request.body["messages"].as_array().unwrap();
         match messages.last().unwrap()["content"].as_str().unwrap().split_once("Say ") {
+            Some((_, rest)) if rest.starts_with("half") => Reply::ending("half", "length"),
             Some((_, rest)) => Reply::text(rest.lines().next().unwrap()),
             None if messages[1]["content"].is_array() => Reply::text("I stumbled on an image"),
             None => Reply::text(world::says(request)),
@@ -81,6 +82,7 @@ fn a_revision_is_served_and_kept_only_if_the_checks_prefer_it() {
     let id = server.ask_about(501);
     server.refuses(&id, "Say I stumbled on parcels", "the same answer");
     server.refuses(&id, "Say I stumbled again", "mends no fault");
+    server.refuses(&id, "Say half", "cut off");
     server.refuses(&id, "Say fixed!", "adds a fault: shouts");
     assert!(kept(&project).is_empty());
 
@@ -138,7 +140,7 @@ fn a_judge_is_blind_and_must_prefer_the_revision_in_both_orders() {
     assert_eq!(kept(&project).len(), 1);
     for request in judge.requests() {
         let said = request.messages().concat();
-        assert!(!said.contains("Say ") && !said.contains("revis"), "{said}");
+        assert!(!request.messages()[1].contains("Say ") && !said.contains("revis"), "{said}");
     }
 }
 

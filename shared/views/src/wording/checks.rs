@@ -6,8 +6,9 @@ use evolve_domain::verdict::score_interval;
 pub fn lines(result: &ChosenChecks) -> Vec<String> {
     let ChosenChecks { chosen, clusters, admitted, .. } = result;
     let mut lines = vec![format!(
-        "Checks: {} chosen of {admitted} admitted, for {clusters} clusters of failures",
-        chosen.len()
+        "Checks: {} chosen of {admitted} admitted, for {clusters} {} of failures",
+        chosen.len(),
+        if *clusters == 1 { "cluster" } else { "clusters" }
     )];
     if chosen.is_empty() {
         return lines;

@@ -8,6 +8,7 @@ use evolve_domain::Problem;
 use evolve_domain::id::RunId;
 use evolve_domain::settings::JUDGE;
 use evolve_domain::task::{Input, Message, Speaker};
+use evolve_domain::trajectory::Ending;
 use evolve_evaluator::{Checks, Verifier};
 use evolve_model::Models;
 use evolve_tasks::FeedbackFile;
@@ -96,17 +97,19 @@ impl Feedback {
         let revised = agent.run(conversation).await?;
         check_answer(&revised)?;
         let revision = revised.output;
+        let refusal = |reason: &str| Ok(json!({ "accepted": false, "reason": reason }));
+        if revised.ending == Ending::CutOff {
+            return refusal(revised.ending.describe());
+        }
         if revision.trim() == earlier.answer.trim() {
-            return Ok(
-                json!({ "accepted": false, "reason": "the agent gave the same answer again" }),
-            );
+            return refusal("the agent gave the same answer again");
         }
 
         let input = Input { messages: earlier.messages.clone(), files: Default::default() }.text();
         let compared = self.verifier.compare(&input, &earlier.answer, &revision).await;
         let preference = compared.map_err(into_problem)?;
         if !preference.is_for_revision {
-            return Ok(json!({ "accepted": false, "reason": preference.reason }));
+            return refusal(&preference.reason);
         }
         // The revision is good whether or not the file can take it.
         let task = match self.keep(earlier, remark.feedback, &revision).await {
