@@ -102,7 +102,9 @@ fn a_revision_is_served_and_kept_only_if_the_checks_prefer_it() {
     let [task] = &kept(&project)[..] else { panic!("{}", project.read("kept.jsonl")) };
     assert_eq!(task["input"], json!([{"role": "user", "content": world::question(501)}]));
     assert_eq!(task["expected"], "fixed");
-    assert_has(task["rubric"].as_str().unwrap(), "Say fixed");
+    assert_eq!(task["feedback"], "```\nSay fixed");
+    let rubric = task["rubric"].as_str().unwrap();
+    assert!(rubric.contains("it gives up") && !rubric.contains("Say"), "{rubric}");
 
     let calls = agent.calls();
     let body = json!({"id": id, "feedback": "Say fixed"}).to_string();

@@ -46,6 +46,7 @@ impl FeedbackFile {
     /// Returns `false`, and adds nothing, if the file has this feedback on this input.
     pub fn add(&self, mut row: Fields, feedback: &str) -> Result<bool, Problem> {
         let id = |input| Digest::of(&(input, text::fold(feedback))).to_string();
+        row.insert("feedback".to_owned(), feedback.into());
         // A row that no run could read must never be written. The id's place counts toward its size.
         row.insert("id".to_owned(), id(None).into());
         let rows = vec![Row { place: "the new task".to_owned(), fields: row.clone() }];

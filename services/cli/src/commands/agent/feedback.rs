@@ -112,7 +112,7 @@ impl Feedback {
             return refusal(&preference.reason);
         }
         // The revision is good whether or not the file can take it.
-        let task = match self.keep(earlier, remark.feedback, &revision).await {
+        let task = match self.keep(earlier, remark.feedback, &revision, &preference.reason).await {
             Ok(true) => "added",
             Ok(false) => "known",
             Err(problem) => {
@@ -133,9 +133,10 @@ impl Feedback {
         earlier: &Completion,
         feedback: String,
         revision: &str,
+        finding: &str,
     ) -> Result<bool, Problem> {
         let row =
-            evolve_import::revised_task(&earlier.messages, &earlier.answer, &feedback, revision)?;
+            evolve_import::revised_task(&earlier.messages, &earlier.answer, revision, finding)?;
         let file = self.file.clone();
         let adding = tokio::task::spawn_blocking(move || file.add(row, &feedback));
         adding.await.expect("adding a task does not panic")
