@@ -1,6 +1,7 @@
 //! Tests of the real binary, and of the bus and the store on both of their back ends.
 //! `tests/run` starts the Postgres that they need.
 
+mod ablating;
 mod aims;
 mod api;
 mod apply;
@@ -46,4 +47,6 @@ mod signals;
 mod store;
 mod support;
 mod telemetry;
+mod training_data;
+mod transfer;
 mod triage;

@@ -7,8 +7,8 @@ use evolve_coordinator::http::Jaeger;
 use url::Url;
 
 use crate::commands::{
-    agent, apply, checks, export, import, init, inspect, manage, measure, methods, reference,
-    review, run, serve, ui,
+    ablate, agent, apply, checks, export, import, init, inspect, manage, measure, methods,
+    reference, review, run, serve, ui,
 };
 
 /// Evolves an agent's harness, and proves the gain or says that it found none.
@@ -49,11 +49,13 @@ pub enum Command {
     Compare(measure::CompareArgs),
     /// Write checks of an answer from train failures, and keep those that your labels bear out
     Checks(checks::Args),
+    /// Say what each patch and each file is worth, and prune those that are worth nothing
+    Ablate(ablate::Args),
     /// Put a harness to use, on the command line or as a Chat Completions endpoint
     Agent(agent::Args),
     /// Turn logged conversations into tasks to review
     Import(import::Args),
-    /// Write a run's trajectories as ATIF
+    /// Write a run's trajectories as ATIF, or as data to train a model on
     Export(export::Args),
     /// Delete old runs, with the rollouts that no other run has used
     Prune(manage::PruneArgs),

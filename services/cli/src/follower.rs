@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use evolve_domain::Problem;
 use evolve_domain::goal::Goal;
-use evolve_domain::run::{State, Status, Wish};
+use evolve_domain::run::{State, Status, Submission, Wish};
 use url::Url;
 
 use crate::backend::Backend;
@@ -29,6 +29,15 @@ impl<'a> Follower<'a> {
         json: bool,
     ) -> Self {
         Self { backend, project, server, json, interrupts: Interrupts::catch() }
+    }
+
+    /// Starts a run, and sees it through.
+    pub async fn submit(&mut self, submission: Submission) -> Result<Status, Problem> {
+        let status = self.backend.control.submit(submission).await?;
+        if self.server.is_some() {
+            self.project.remember_remote_run(&status.run)?;
+        }
+        self.see_through(status, Vec::new()).await
     }
 
     /// A pause is an error. `logged` is what the user has been shown before.

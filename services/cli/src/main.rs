@@ -21,8 +21,8 @@ use evolve_domain::run::Wish;
 
 use self::args::{Args, Command};
 use self::commands::{
-    agent, apply, checks, export, import, init, inspect, manage, measure, methods, reference,
-    review, run, serve, ui,
+    ablate, agent, apply, checks, export, import, init, inspect, manage, measure, methods,
+    reference, review, run, serve, ui,
 };
 
 fn main() -> ExitCode {
@@ -67,6 +67,7 @@ async fn carry_out(command: Command) -> Result<ExitCode, Problem> {
         Command::Eval(args) => measure::eval(args).await?,
         Command::Compare(args) => return measure::compare(args).await,
         Command::Checks(args) => checks::checks(args).await?,
+        Command::Ablate(args) => ablate::ablate(args).await?,
         Command::Agent(args) => agent::agent(args).await?,
         Command::Import(args) => import::import(&args)?,
         Command::Export(args) => export::export(args).await?,

@@ -10,9 +10,11 @@ use evolve_domain::method;
 use evolve_domain::run::{Openings, Status, Submission};
 use evolve_domain::settings::{Aim, Settings};
 use evolve_domain::task::Split;
+use evolve_domain::transfer;
 
 use crate::budget::Prices;
 use crate::final_test::TestPool;
+use crate::measure::{ablate, checks};
 
 pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Problem> {
     let Submission { settings, harness, tasks, goal, .. } = submission;
@@ -36,11 +38,12 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     if let Some(sample) = goal.sample() {
         check_sample(sample)?;
     }
-    if matches!(goal, Goal::Evolve | Goal::Check { .. }) {
-        method::check_harness(settings, harness)?;
-    }
-    if let Goal::WriteChecks { sample, anchors } = goal {
-        crate::measure::checks::admit(submission, sample, *anchors)?;
+    check_means(goal, settings)?;
+    match goal {
+        Goal::Evolve | Goal::Check { .. } => method::check_harness(settings, harness)?,
+        Goal::WriteChecks { sample, anchors } => checks::admit(submission, sample, *anchors)?,
+        Goal::Ablate { sample, parts, .. } => ablate::admit(sample, parts)?,
+        _ => {}
     }
     // A test of a saving needs so many tasks that `check` says so before it spends.
     let looks_ahead = matches!(goal, Goal::Check { .. }) && !settings.search.aim.is_score();
@@ -67,6 +70,14 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
         ));
     }
     Ok(())
+}
+
+/// Whether the settings have the models and the stages' needs for this goal.
+fn check_means(goal: &Goal, settings: &Settings) -> Result<(), Problem> {
+    if matches!(goal, Goal::Evolve | Goal::Check { .. }) {
+        settings.check_stages().map_err(|problem| problem.at("[search]"))?;
+    }
+    transfer::settings_on(settings, &goal.models(settings)).map(drop)
 }
 
 fn check_cost_can_fall(settings: &Settings, harness: &Harness) -> Result<(), Problem> {
@@ -116,6 +127,7 @@ pub fn carry_over(old: &Settings, mut new: Settings) -> Settings {
 /// A run that never got past its set-up check has decided nothing, so anything in it may change.
 pub fn check_change(status: &Status, old: &Settings, new: &Settings) -> Result<(), Problem> {
     new.check()?;
+    check_means(&status.goal, new)?;
     let changed = old.basis().into_iter().zip(new.basis()).find(|(old, new)| old != new);
     match changed.filter(|_| status.has_begun()) {
         None => Ok(()),

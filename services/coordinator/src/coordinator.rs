@@ -192,6 +192,7 @@ impl Control for Coordinator {
             state: State::Running,
             settings: settings.id(),
             budget: settings.budget,
+            pass_score: settings.scorer.pass_score,
             ..stored
         };
         store.save_status(&lease, &status).await?;

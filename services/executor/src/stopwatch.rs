@@ -7,11 +7,12 @@ use async_trait::async_trait;
 use evolve_domain::expense::Timing;
 use evolve_domain::message::{Interruption, Ticket};
 use evolve_domain::money::{Usage, Usd};
-use evolve_domain::settings::AGENT;
 use evolve_model::Meter;
 
 pub struct Stopwatch {
     meter: Arc<dyn Meter>,
+    /// The account of the agent's model.
+    model: String,
     dial: Mutex<Dial>,
 }
 
@@ -28,7 +29,7 @@ struct Dial {
 struct Wait<'a>(&'a Stopwatch);
 
 impl Stopwatch {
-    pub fn start(meter: Arc<dyn Meter>) -> Self {
+    pub fn start(meter: Arc<dyn Meter>, model: &str) -> Self {
         let dial = Dial {
             read_at: Instant::now(),
             model: Duration::ZERO,
@@ -36,7 +37,7 @@ impl Stopwatch {
             calls_served: Vec::new(),
             calls_waiting: 0,
         };
-        Self { meter, dial: Mutex::new(dial) }
+        Self { meter, model: model.to_owned(), dial: Mutex::new(dial) }
     }
 
     pub fn timing(&self) -> Timing {
@@ -84,7 +85,7 @@ impl Meter for Stopwatch {
     async fn reserve(&self, account: &str, worst: Usd) -> Result<Ticket, Interruption> {
         let _wait = self.wait();
         let ticket = self.meter.reserve(account, worst).await?;
-        self.dial().calls_served.extend((account == AGENT).then_some(ticket));
+        self.dial().calls_served.extend((account == self.model).then_some(ticket));
         Ok(ticket)
     }
 
@@ -108,6 +109,8 @@ impl Meter for Stopwatch {
 
 #[cfg(test)]
 mod tests {
+    use evolve_domain::settings::AGENT;
+
     use super::*;
 
     struct Free;
@@ -124,7 +127,7 @@ mod tests {
     #[tokio::test]
     async fn waits_and_spoiled_attempts_are_not_the_agents_time() {
         const HOUR: Duration = Duration::from_secs(3_600);
-        let watch = Stopwatch::start(Arc::new(Free));
+        let watch = Stopwatch::start(Arc::new(Free), AGENT);
         let pass_an_hour = || watch.dial().count(HOUR);
         let hours = || {
             let Timing { own_seconds, model_seconds } = watch.timing();

@@ -15,8 +15,8 @@ pub async fn find_fault(
     edited: &[FilePath],
     permissions: &Permissions,
 ) -> Result<Option<Problem>, Problem> {
-    let checks: Vec<_> =
-        edited.iter().filter_map(|path| Some((path, parser(rig, path)?))).collect();
+    let written = edited.iter().filter(|path| rig.harness.files().contains_key(*path));
+    let checks: Vec<_> = written.filter_map(|path| Some((path, parser(rig, path)?))).collect();
     if checks.is_empty() {
         return Ok(None);
     }

@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ablation::{Ablation, HarnessPart};
 use crate::checks::ChosenChecks;
 use crate::expense::Expense;
 use crate::id::HarnessId;
 use crate::money::Usd;
 use crate::run::TestResult;
 use crate::score::Metrics;
+use crate::settings::{AGENT, Settings};
 use crate::task::Split;
+use crate::transfer::ModelResult;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -38,6 +41,19 @@ pub enum Goal {
         sample: Sample,
         rival: HarnessId,
     },
+    /// A comparison on each of several models.
+    Transfer {
+        sample: Sample,
+        rival: HarnessId,
+        /// Their names under `[models]`.
+        models: Vec<String>,
+    },
+    /// Credit each part by which the harness differs from `base`, and prune it.
+    Ablate {
+        sample: Sample,
+        base: HarnessId,
+        parts: Vec<HarnessPart>,
+    },
 }
 
 impl Goal {
@@ -48,7 +64,18 @@ impl Goal {
             Self::Check { .. } => "check",
             Self::WriteChecks { .. } => "checks",
             Self::Eval { .. } => "eval",
-            Self::Compare { .. } => "compare",
+            Self::Compare { .. } | Self::Transfer { .. } => "compare",
+            Self::Ablate { .. } => "ablate",
+        }
+    }
+
+    /// The names under `[models]` of those that the agent runs on.
+    pub fn models(&self, settings: &Settings) -> Vec<String> {
+        let own = vec![AGENT.to_owned()];
+        match self {
+            Self::Transfer { models, .. } => models.clone(),
+            Self::Evolve | Self::Check { .. } => [own, settings.search.models.clone()].concat(),
+            _ => own,
         }
     }
 
@@ -58,7 +85,9 @@ impl Goal {
             Self::Check { sample, .. }
             | Self::WriteChecks { sample, .. }
             | Self::Eval { sample, .. }
-            | Self::Compare { sample, .. } => Some(sample),
+            | Self::Compare { sample, .. }
+            | Self::Transfer { sample, .. }
+            | Self::Ablate { sample, .. } => Some(sample),
         }
     }
 }
@@ -126,4 +155,6 @@ pub enum Measurement {
     Checks(ChosenChecks),
     Eval(Evaluation),
     Compare { split: Split, result: TestResult },
+    Transfer { split: Split, models: Vec<ModelResult> },
+    Ablate(Box<Ablation>),
 }

@@ -16,6 +16,7 @@ use crate::harness::Harness;
 use crate::id::{HarnessId, InputId, RunId, SettingsId, TaskId};
 use crate::money::Usd;
 use crate::protocol::Archive;
+use crate::score::Fraction;
 use crate::settings::{Budget, Settings};
 use crate::signal::Remainder;
 use crate::task::{Splits, Task};
@@ -129,6 +130,17 @@ pub struct TestResult {
     pub conclusion: Conclusion,
 }
 
+impl TestResult {
+    /// Whether the finalist scores lower, takes more, never answers, or lets a guarded metric fall.
+    pub fn is_proved_worse(&self) -> bool {
+        let conclusion = &self.conclusion;
+        conclusion.is_worse
+            || conclusion.saving.is_some_and(|saving| saving.interval[1] < 0.0)
+            || self.unanswered[1] == self.tasks * self.repeats as usize
+            || conclusion.metrics.values().any(|metric| metric.blocks)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum State {
@@ -234,6 +246,9 @@ pub struct Status {
     pub original: HarnessId,
     pub tasks: Splits<usize>,
     pub budget: Budget,
+    /// The lowest score that passes, if that is not 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass_score: Option<Fraction>,
     pub spent: Spent,
     pub progress: Progress,
     pub findings: Findings,
@@ -254,6 +269,7 @@ impl Status {
             original: submission.harness.id(),
             tasks: submission.tasks.map(Vec::len),
             budget: submission.settings.budget,
+            pass_score: submission.settings.scorer.pass_score,
             spent: Spent::default(),
             progress: Progress::default(),
             findings: Findings::default(),

@@ -53,12 +53,15 @@ pub struct CompareArgs {
     /// Exit with 0 unless B is proved worse. Without this, 0 means that B is proved better
     #[arg(long)]
     allow_tie: bool,
+    /// Compare on each of these models, by their names under [models]. The exit status is then for all of them
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
+    models: Vec<String>,
     #[command(flatten)]
     common: Common,
 }
 
 #[derive(clap::Args)]
-struct Common {
+pub(super) struct Common {
     /// Using `test` counts as an opening of it, and raises the bar for later verdicts
     /// [default: validation, or train if there is none]
     #[arg(long, value_enum)]
@@ -71,9 +74,9 @@ struct Common {
     limit: Option<NonZeroUsize>,
     /// Print the result as one JSON object
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     #[command(flatten)]
-    place: Place,
+    pub place: Place,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -127,8 +130,11 @@ pub async fn compare(args: CompareArgs) -> Result<ExitCode, Problem> {
     let Common { place, json, .. } = &args.common;
     let aim = |submission: &mut Submission, reader: &Reader| {
         let rival = reader.harness(&args.b)?;
-        submission.goal =
-            Goal::Compare { sample: args.common.sample(submission), rival: rival.id() };
+        let (sample, models) = (args.common.sample(submission), args.models.clone());
+        submission.goal = match models.is_empty() {
+            true => Goal::Compare { sample, rival: rival.id() },
+            false => Goal::Transfer { sample, rival: rival.id(), models },
+        };
         submission.attachments.push(rival);
         Ok(())
     };
@@ -145,18 +151,18 @@ pub async fn compare(args: CompareArgs) -> Result<ExitCode, Problem> {
 
 /// Only a comparison has an exit status of its own.
 pub fn exit_code(status: &Status, allow_tie: bool) -> ExitCode {
-    let State::Measured { result: Measurement::Compare { result, .. } } = &status.state else {
-        return ExitCode::SUCCESS;
+    let results = match &status.state {
+        State::Measured { result: Measurement::Compare { result, .. } } => vec![result],
+        State::Measured { result: Measurement::Transfer { models, .. } } => {
+            models.iter().map(|row| &row.result).collect()
+        }
+        _ => return ExitCode::SUCCESS,
     };
-    let conclusion = &result.conclusion;
-    let never_answers = result.unanswered[1] == result.tasks * result.repeats as usize;
-    if conclusion.is_worse
-        || conclusion.saving.is_some_and(|saving| saving.interval[1] < 0.0)
-        || never_answers
-        || conclusion.metrics.values().any(|metric| metric.blocks)
-    {
+    if results.iter().any(|result| result.is_proved_worse()) {
         PROVED_WORSE.into()
-    } else if conclusion.verdict == Verdict::Improved || allow_tie {
+    } else if allow_tie
+        || results.iter().all(|result| result.conclusion.verdict == Verdict::Improved)
+    {
         ExitCode::SUCCESS
     } else {
         NOT_PROVED_BETTER.into()
@@ -178,11 +184,7 @@ async fn measure(
         let mut submission = reader.submission(harness.unwrap_or(&config.harness))?;
         aim(&mut submission, &reader)?;
         let mut follower = Follower::new(backend, project, server, json);
-        let status = backend.control.submit(submission).await?;
-        if server.is_some() {
-            project.remember_remote_run(&status.run)?;
-        }
-        let status = follower.see_through(status, Vec::new()).await?;
+        let status = follower.submit(submission).await?;
         let next = match status.goal {
             Goal::Check { .. } => format!("Next    harness-evolve run{}", follower.flags()),
             _ => format!("Traces  {} --out DIR", follower.command("export", &status)),
@@ -194,7 +196,7 @@ async fn measure(
 }
 
 impl Common {
-    fn sample(&self, submission: &Submission) -> Sample {
+    pub fn sample(&self, submission: &Submission) -> Sample {
         let split = self.split.map_or(usual_split(submission), |name| Split::ALL[name as usize]);
         Sample { split, most_tasks: self.limit.map(NonZeroUsize::get), repeats: self.repeats.get() }
     }

@@ -1,5 +1,6 @@
 //! The commands, and how they find the run that they are about.
 
+pub mod ablate;
 pub mod agent;
 pub mod apply;
 mod branch;

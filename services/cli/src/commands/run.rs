@@ -93,6 +93,10 @@ pub async fn resume(args: ResumeArgs) -> Result<ExitCode, Problem> {
         let folder = (before.goal == Goal::Evolve)
             .then(|| args.output.claim(&project, &config, &before.run))
             .transpose()?;
+        let is_ablation = matches!(before.goal, Goal::Ablate { .. });
+        let for_pruned = (args.output.out.clone().filter(|_| is_ablation))
+            .map(|out| OutputFolder::claim_for_pruned(out, &[&config.harness]))
+            .transpose()?;
         let mut follower = Follower::new(backend, &project, server, args.output.json);
         if config.has_agent_table {
             terminal::note(
@@ -113,6 +117,9 @@ pub async fn resume(args: ResumeArgs) -> Result<ExitCode, Problem> {
             None if matches!(status.goal, Goal::WriteChecks { .. }) => {
                 let out = args.output.folder(&project, &status.run).join(checks::FILE);
                 checks::hand_over(&status, &out, false, &follower)?
+            }
+            None if is_ablation => {
+                super::ablate::hand_over(&status, for_pruned.as_ref(), backend, &follower).await?
             }
             None => follower.present(&status, &[]),
         }

@@ -20,6 +20,8 @@ pub const REPORT: &str = "report.html";
 const BRIEF: &str = "report.md";
 const DIFF: &str = "best.diff";
 const FILES: [&str; 4] = [DIFF, REPORT, BRIEF, RESULT];
+const PRUNED: &str = "pruned";
+const PRUNED_DIFF: &str = "pruned.diff";
 
 pub fn is_output_folder(path: &Path) -> bool {
     path.join(MARKER).exists()
@@ -45,19 +47,35 @@ impl OutputFolder {
     /// Makes sure, before anything is spent, that the results can be written and would replace
     /// nothing of the user's.
     pub fn claim(folder: PathBuf, harness: &Path) -> Result<Self, Problem> {
+        Self::claim_names(folder, &FOLDERS, &FILES, &[harness])
+    }
+
+    /// The same for what `ablate` writes, which may lie beside a run's results.
+    pub fn claim_for_pruned(folder: PathBuf, harnesses: &[&Path]) -> Result<Self, Problem> {
+        Self::claim_names(folder, &[PRUNED], &[PRUNED_DIFF], harnesses)
+    }
+
+    fn claim_names(
+        folder: PathBuf,
+        folders: &[&str],
+        files: &[&str],
+        harnesses: &[&Path],
+    ) -> Result<Self, Problem> {
         let refuse = |what: String| Err(Problem::new(what, "give --out a new or empty folder"));
         let real = |path: &Path| fs::canonicalize(path).ok();
+        let harnesses: Vec<_> = harnesses.iter().filter_map(|harness| real(harness)).collect();
         let holds_harness = |path: &Path| {
-            real(path).zip(real(harness)).is_some_and(|(path, harness)| harness.starts_with(path))
+            real(path)
+                .is_some_and(|path| harnesses.iter().any(|harness| harness.starts_with(&path)))
         };
-        if FOLDERS.iter().any(|name| holds_harness(&folder.join(name)))
-            || real(&folder).is_some_and(|folder| Some(folder) == real(harness))
+        if folders.iter().any(|name| holds_harness(&folder.join(name)))
+            || real(&folder).is_some_and(|folder| harnesses.contains(&folder))
         {
             return refuse(format!("results in {} would replace your harness", folder.display()));
         }
-        let taken = FOLDERS
+        let taken = folders
             .iter()
-            .chain(&FILES)
+            .chain(files)
             .map(|name| folder.join(name))
             .find(|path| path.symlink_metadata().is_ok());
         if let Some(taken) = taken.filter(|_| !is_output_folder(&folder)) {
@@ -65,7 +83,7 @@ impl OutputFolder {
         }
         let written = fs::read_to_string(folder.join(MARKER)).unwrap_or_default();
         let is_edited = |path: &PathBuf| path.exists() && !written.contains(&fingerprint(path));
-        if let Some(edited) = FOLDERS.iter().map(|name| folder.join(name)).find(is_edited) {
+        if let Some(edited) = folders.iter().map(|name| folder.join(name)).find(is_edited) {
             return refuse(format!("{} has been edited since a run wrote it", edited.display()));
         }
         write_file(&folder.join(MARKER), &File::from_text(written))?;
@@ -89,27 +107,38 @@ impl OutputFolder {
     ) -> Result<(), Problem> {
         let to_use = if status.verdict() == Some(Verdict::Improved) { best } else { original };
         for (name, harness) in FOLDERS.into_iter().zip([to_use, best]) {
-            // Built aside and then moved, so that a full disk leaves no half of a harness.
-            let aside = tempfile::tempdir_in(&self.0).map_err(failed("write in", &self.0))?;
-            let (new, path) = (aside.path().join("new"), self.path(name));
-            write_harness(&new, harness)?;
-            let written = fs::read_to_string(self.path(MARKER)).unwrap_or_default();
-            write_file(
-                &self.path(MARKER),
-                &File::from_text(format!("{written}{}\n", fingerprint(&new))),
-            )?;
-            if path.exists() {
-                fs::rename(&path, aside.path().join("old")).map_err(failed("replace", &path))?;
-            }
-            fs::rename(new, &path).map_err(failed("write", &path))?;
+            self.replace(name, harness)?;
         }
         self.write(DIFF, patch::diff(original, best))?;
         self.write(RESULT, format!("{:#}\n", super::json(status)))
     }
 
+    /// Returns where the pruned harness is.
+    pub fn write_pruned(&self, full: &Harness, pruned: &Harness) -> Result<PathBuf, Problem> {
+        self.replace(PRUNED, pruned)?;
+        self.write(PRUNED_DIFF, patch::diff(full, pruned))?;
+        Ok(self.path(PRUNED))
+    }
+
     pub fn write_report(&self, report: &Report) -> Result<(), Problem> {
         self.write(REPORT, html::report(report))?;
         self.write(BRIEF, markdown::report(report))
+    }
+
+    fn replace(&self, name: &str, harness: &Harness) -> Result<(), Problem> {
+        // Built aside and then moved, so that a full disk leaves no half of a harness.
+        let aside = tempfile::tempdir_in(&self.0).map_err(failed("write in", &self.0))?;
+        let (new, path) = (aside.path().join("new"), self.path(name));
+        write_harness(&new, harness)?;
+        let written = fs::read_to_string(self.path(MARKER)).unwrap_or_default();
+        write_file(
+            &self.path(MARKER),
+            &File::from_text(format!("{written}{}\n", fingerprint(&new))),
+        )?;
+        if path.exists() {
+            fs::rename(&path, aside.path().join("old")).map_err(failed("replace", &path))?;
+        }
+        fs::rename(new, &path).map_err(failed("write", &path))
     }
 
     fn write(&self, name: &str, text: String) -> Result<(), Problem> {

@@ -4,6 +4,7 @@ mod folder;
 
 use evolve_domain::goal::Measurement;
 use evolve_domain::run::{State, Status};
+use evolve_domain::transfer;
 pub use evolve_views::wording;
 use serde_json::{Value, json};
 
@@ -39,6 +40,11 @@ pub fn json(status: &Status) -> Value {
                     object["comparison"] = json!(result);
                     object["comparison"]["split"] = json!(split);
                 }
+                Measurement::Transfer { split, models } => {
+                    object["verdict"] = json!(transfer::verdict(models));
+                    object["transfer"] = json!({ "split": split, "models": models });
+                }
+                Measurement::Ablate(ablation) => object["ablation"] = json!(ablation),
             }
         }
     }

@@ -1,16 +1,17 @@
-//! Runs that only measure: `eval`, `compare` and `check`.
+//! Runs that only measure: `eval`, `compare`, `ablate` and `check`.
 
+pub mod ablate;
 mod check;
 pub mod checks;
 mod decoy;
 mod expense;
+mod plan;
+mod transfer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use evolve_domain::Problem;
-use evolve_domain::goal::{Evaluation, Goal, Measurement, Sample};
-use evolve_domain::id::{Digest, HarnessId};
+use evolve_domain::goal::{Evaluation, Goal, Measurement};
 use evolve_domain::message::Interruption;
 use evolve_domain::money::Usd;
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
@@ -20,6 +21,7 @@ use evolve_domain::task::Split;
 use evolve_domain::trajectory::Ending;
 use evolve_domain::verdict;
 
+use self::plan::plan;
 use crate::final_test::paired;
 use crate::search::futility;
 use crate::session::Session;
@@ -44,51 +46,13 @@ pub async fn measure(session: &Arc<Session>, goal: Goal) -> Result<Measurement, 
                 result: paired::compare(session, &plan, 0).await?,
             })
         }
+        Goal::Transfer { sample, rival, models } => {
+            transfer::compare(session, sample, rival, &models).await
+        }
+        Goal::Ablate { sample, base, parts } => {
+            Ok(Measurement::Ablate(Box::new(ablate::ablate(session, sample, base, parts).await?)))
+        }
     }
-}
-
-/// Chooses the tasks. A look at test tasks is an opening, whatever it is for.
-async fn plan(
-    session: &Session,
-    sample: Sample,
-    finalist: HarnessId,
-    sides: u64,
-) -> Result<TestPlan, Interruption> {
-    let mut tasks = session.splits.get(sample.split).clone();
-    if let Some(most) = sample.most_tasks {
-        tasks.sort_by_cached_key(|task| Digest::of(&(session.settings.search.seed, task)));
-        tasks.truncate(most);
-    }
-    let repeats = if session.settings.agent_is_deterministic() { 1 } else { sample.repeats };
-    let wanted = sides * tasks.len() as u64 * u64::from(repeats);
-    if let Some(cap) = session.settings.budget.rollout_cap().filter(|&cap| cap < wanted) {
-        let message = format!("this takes {wanted} rollouts, and the budget allows {cap}");
-        return Err(Problem::new(
-            message,
-            "raise `rollouts` under [budget], or ask for fewer with --limit",
-        )
-        .into());
-    }
-    let plan = TestPlan { finalist, tasks, repeats, opening: 1, inputs: Vec::new(), stop: None };
-    if sample.split != Split::Test {
-        return Ok(plan);
-    }
-
-    session.store.while_opening(session.run(), open(session, plan)).await?
-}
-
-async fn open(session: &Session, mut plan: TestPlan) -> Result<TestPlan, Interruption> {
-    if let Some(frozen) = session.store.final_tests(session.run()).await?.pop() {
-        plan = frozen.plan;
-    } else {
-        let openings = session.store.openings().await?;
-        plan.inputs = plan.tasks.iter().map(|task| session.tasks[task].input.id()).collect();
-        plan.opening +=
-            plan.inputs.iter().filter_map(|input| openings.get(input)).max().unwrap_or(&0);
-        session.store.open_test(&session.lease, 0, &plan).await?;
-    }
-    session.update(|status| status.tests_opened = 1);
-    Ok(plan)
 }
 
 async fn evaluate(

@@ -3,8 +3,9 @@
 use evolve_domain::Problem;
 use evolve_domain::id::{HarnessId, RolloutKey};
 use evolve_domain::message::{self, ExecutorWork, Interruption, Load, Role};
-use evolve_domain::patch;
+use evolve_domain::parts::changed_files;
 use evolve_domain::rollout::Outcome;
+use evolve_domain::settings::AGENT;
 use evolve_domain::text::shorten;
 
 use super::Session;
@@ -16,15 +17,20 @@ impl Session {
         parent: HarnessId,
         harness: HarnessId,
     ) -> Result<Option<Problem>, Interruption> {
+        self.find_fault_on(AGENT, parent, harness).await
+    }
+
+    /// The same, on the model that has this name under `[models]`.
+    pub async fn find_fault_on(
+        &self,
+        model: &str,
+        parent: HarnessId,
+        harness: HarnessId,
+    ) -> Result<Option<Problem>, Interruption> {
         let (before, after) =
             (self.store.harness(parent).await?, self.store.harness(harness).await?);
-        let written =
-            patch::changes(&before, &after).into_iter().filter(|change| change.after.is_some());
-        let load = Load {
-            setup: self.settings.setup(),
-            harness,
-            edited: written.map(|change| change.path.clone()).collect(),
-        };
+        let edited = changed_files(&before, &after);
+        let load = Load { setup: self.settings.setup_on(model), harness, edited };
         self.job(
             Role::Executor,
             message::encode(&ExecutorWork::Load(Box::new(load))),

@@ -85,14 +85,17 @@ impl Session {
     /// Has each service try its models and commands, which costs nothing, and then the scorer.
     async fn check_setup(&self) -> Result<(), Interruption> {
         self.begin_stage("checking the set-up");
-        let load =
-            Load { setup: self.settings.setup(), harness: self.original(), edited: Vec::new() };
-        let probes = [
-            (Role::Executor, message::encode(&ExecutorWork::Probe(Box::new(load)))),
+        let mut probes = Vec::new();
+        for model in self.update(|status| status.goal.models(&self.settings)) {
+            let setup = self.settings.setup_on(&model);
+            let load = Load { setup, harness: self.original(), edited: Vec::new() };
+            probes.push((Role::Executor, message::encode(&ExecutorWork::Probe(Box::new(load)))));
+        }
+        probes.extend([
             (Role::Evaluator, message::encode(&EvaluatorWork::Probe)),
             (Role::Optimizer, message::encode(&OptimizerWork::Probe)),
             (Role::Gating, message::encode(&GatingWork::Probe)),
-        ];
+        ]);
         // A measurement calls no optimizer, so it needs no key for one.
         let searches = self.update(|status| {
             matches!(status.goal, Goal::Evolve | Goal::Check { .. } | Goal::WriteChecks { .. })

@@ -61,6 +61,7 @@ impl RunView {
     }
 
     pub(super) fn side(&self, record: &RolloutRecord, cut: fn(&str) -> Excerpt) -> Side {
-        Side::new(record, self.name(record.rollout.harness), self.passes(record.score.value), cut)
+        let name = self.name_on(record.rollout.harness, record.rollout.model.as_deref());
+        Side::new(record, name, self.passes(record.score.value), cut)
     }
 }

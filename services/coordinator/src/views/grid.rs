@@ -24,18 +24,20 @@ impl RunView {
 
         let mut cells: HashMap<_, Vec<&Mark>> = HashMap::new();
         for mark in marks.iter().filter(|mark| mark.rollout.purpose != Purpose::Reference) {
-            cells.entry((mark.position, mark.rollout.harness)).or_default().push(mark);
+            let column = (mark.rollout.harness, mark.rollout.model.as_deref());
+            cells.entry((mark.position, column)).or_default().push(mark);
         }
-        let mut harnesses: Vec<_> = cells.keys().map(|&(_, harness)| harness).collect();
+        let mut harnesses: Vec<_> = cells.keys().map(|&(_, column)| column).collect();
         harnesses.sort();
         harnesses.dedup();
-        harnesses.sort_by_cached_key(|&harness| self.rank(harness));
+        harnesses.sort_by_cached_key(|&(harness, model)| (model, self.rank(harness)));
 
         let rows = tasks.map(|(position, task)| Row {
             task: TaskBrief::new(&task, split, Excerpt::short),
             cells: harnesses.iter().map(|&it| self.cell(cells.get(&(position, it))?)).collect(),
         });
-        let columns = harnesses.iter().map(|&harness| self.column(harness)).collect();
+        let columns =
+            harnesses.iter().map(|&(harness, model)| self.column(harness, model)).collect();
         Ok(Grid { split, is_sealed, columns, rows })
     }
 
@@ -48,10 +50,10 @@ impl RunView {
         }
     }
 
-    fn column(&self, harness: HarnessId) -> Column {
+    fn column(&self, harness: HarnessId, model: Option<&str>) -> Column {
         let patch = self.maker(harness);
         Column {
-            name: self.name(harness),
+            name: self.name_on(harness, model),
             patch: patch.map(|patch| patch.number),
             fate: patch.map(|patch| patch.fate),
         }

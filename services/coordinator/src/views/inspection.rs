@@ -26,7 +26,7 @@ impl RunView {
         };
         let sibling = |mark: &Mark| Sibling {
             rollout: mark.key,
-            harness: self.name(mark.rollout.harness),
+            harness: self.name_on(mark.rollout.harness, mark.rollout.model.as_deref()),
             is_reference: mark.rollout.purpose == Purpose::Reference,
             score: mark.score.get(),
             passed: self.passes(mark.score),

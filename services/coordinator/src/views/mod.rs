@@ -13,10 +13,10 @@ mod report;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use evolve_domain::goal::Goal;
+use evolve_domain::goal::{Goal, Measurement};
 use evolve_domain::id::{HarnessId, RolloutKey};
 use evolve_domain::rollout::RolloutRecord;
-use evolve_domain::run::Status;
+use evolve_domain::run::{State, Status};
 use evolve_domain::score::Fraction;
 use evolve_domain::settings::Settings;
 use evolve_domain::task::Split;
@@ -81,10 +81,26 @@ impl RunView {
     fn name(&self, harness: HarnessId) -> String {
         match (self.maker(harness), &self.status.goal) {
             (Some(patch), _) => format!("Patch {}", patch.number),
+            (None, Goal::Ablate { .. }) => self.variant_name(harness),
             _ if harness == self.status.original => "Original".to_owned(),
-            (None, Goal::Compare { .. }) => "Rival".to_owned(),
+            (None, Goal::Compare { .. } | Goal::Transfer { .. }) => "Rival".to_owned(),
             (None, _) => "Candidate".to_owned(),
         }
+    }
+
+    /// `model` is the one that stood in for the agent's own, if any did.
+    fn name_on(&self, harness: HarnessId, model: Option<&str>) -> String {
+        let name = self.name(harness);
+        model.map(|model| format!("{name} on {model}")).unwrap_or(name)
+    }
+
+    fn variant_name(&self, harness: HarnessId) -> String {
+        let name = match &self.status.state {
+            _ if harness == self.status.original => Some("Full".to_owned()),
+            State::Measured { result: Measurement::Ablate(ablation) } => ablation.name(harness),
+            _ => None,
+        };
+        name.unwrap_or_else(|| "Variant".to_owned())
     }
 }
 

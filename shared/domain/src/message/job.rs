@@ -120,7 +120,7 @@ pub enum ExecutorWork {
 pub struct Load {
     pub setup: Setup,
     pub harness: HarnessId,
-    /// The files that a patch wrote.
+    /// The files that a patch wrote or deleted.
     pub edited: Vec<FilePath>,
 }
 

@@ -6,7 +6,7 @@ use crate::agent_files::HOOKS;
 use crate::harness::{Harness, is_script};
 use crate::problem::closest;
 use crate::router;
-use crate::settings::{AGENT, OPTIMIZER, Proposer, Settings};
+use crate::settings::{OPTIMIZER, Proposer, Settings};
 
 impl Settings {
     pub(crate) fn check_method(&self) -> Result<(), Problem> {
@@ -20,8 +20,16 @@ impl Settings {
             };
             return Err(Problem::new(format!("there is no policy `{}`", search.policy), hint));
         };
-        self.check_score_is_the_aim(method)?;
-        self.check_other_models()?;
+        self.check_score_is_the_aim(method)
+    }
+
+    /// Only a search asks this, so that a harness can be measured or served without an optimizer.
+    pub fn check_stages(&self) -> Result<(), Problem> {
+        let search = &self.search;
+        if !search.models.is_empty() && !search.uses(Stage::Disagreement) {
+            let hint = "set `policy = \"mad-rsi\"`, or remove `models`";
+            return Err(Problem::new("only the stage `disagreement` reads `models`", hint));
+        }
         let stages = search.all_stages();
         for (at, &stage) in stages.iter().enumerate() {
             let facts = stage.facts();
@@ -34,7 +42,7 @@ impl Settings {
                     ));
                 }
             }
-            if let Some(&need) = facts.needs.iter().find(|&&need| !self.meets(need, method)) {
+            if let Some(&need) = facts.needs.iter().find(|&&need| !self.meets(need)) {
                 return Err(self.lacks(stage, need.describe(), remedy(need)));
             }
         }
@@ -54,28 +62,9 @@ impl Settings {
         ))
     }
 
-    fn check_other_models(&self) -> Result<(), Problem> {
-        let names = &self.search.models;
-        if !names.is_empty() && !self.search.uses(Stage::Disagreement) {
-            let hint = "set `policy = \"mad-rsi\"`, or remove `models`";
-            return Err(Problem::new("only the stage `disagreement` reads `models`", hint));
-        }
-        for (at, name) in names.iter().enumerate() {
-            if !self.models.contains_key(name) {
-                let message = format!("`models` names `{name}`, and there is no [models.{name}]");
-                return Err(Problem::new(message, "add that table"));
-            }
-            if name == AGENT || names[..at].contains(name) {
-                let hint = "list each other model once; the agent's own always runs";
-                return Err(Problem::new(format!("`models` repeats `{name}`"), hint));
-            }
-        }
-        Ok(())
-    }
-
-    fn meets(&self, need: Need, method: &Method) -> bool {
+    fn meets(&self, need: Need) -> bool {
         match need {
-            Need::Batches => method.runs == Loop::Batches,
+            Need::Batches => self.search.goes_by_batches(),
             Need::Optimizer => self.model(OPTIMIZER).is_some(),
             Need::Writer => self.proposer() != Proposer::Mechanisms,
             Need::SecondModel => !self.search.models.is_empty(),

@@ -116,7 +116,7 @@ stages! {
         "As both-splits, but fewer model calls break a tie";
     ScreenConfirm "screen-confirm": Gate, [Batches], [Bar],
         "Win twice what is lost on the batch, then win again on fresh rollouts";
-    NoChange "no-change": Gate, [Reruns], [],
+    NoChange "no-change": Gate, [], [],
         "Gain more than the unchanged harness moves by";
     ProtocolShift "protocol-shift": Gate, [], [],
         "Keep the gain when file names, tool names or the order of examples change";

@@ -1,17 +1,19 @@
-//! The results of `check`, `eval` and `compare` in words.
+//! The results of the runs that only measure, in words.
 
 use evolve_domain::goal::{Evaluation, Forecast, Measurement};
 use evolve_domain::money::Usd;
 use evolve_domain::run::Status;
 use indicatif::HumanCount;
 
-use super::{duration, figure, saving, test_lines};
+use super::{ablation, duration, figure, saving, test_lines, transfer};
 
 pub fn lines(result: &Measurement, status: &Status) -> Vec<String> {
     match result {
         Measurement::Checks(result) => super::checks::lines(result),
         Measurement::Eval(evaluation) => evaluation_lines("Score", evaluation),
         Measurement::Compare { split, result } => test_lines(result, split.as_str()),
+        Measurement::Transfer { split, models } => transfer::lines(*split, models),
+        Measurement::Ablate(result) => ablation::lines(result),
         Measurement::Check { baseline, forecast } => {
             let mut lines = evaluation_lines("Baseline", baseline);
             match &forecast.saving {

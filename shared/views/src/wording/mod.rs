@@ -1,10 +1,12 @@
 //! A run's figures in words.
 
+mod ablation;
 mod checks;
 mod explanation;
 mod findings;
 mod measurement;
 mod saving;
+mod transfer;
 
 use std::time::{Duration, SystemTime};
 

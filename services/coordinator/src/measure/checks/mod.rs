@@ -114,7 +114,10 @@ async fn train_outputs(
 
 async fn cluster(session: &Session, failures: &[Output]) -> Result<Vec<Cluster>, Interruption> {
     session.begin_stage("diagnosing");
-    let job = |it: &Output| Diagnose { failure: Failure { rollout: it.rollout, reference: None } };
+    let job = |it: &Output| Diagnose {
+        failure: Failure { rollout: it.rollout, reference: None },
+        peers: Vec::new(),
+    };
     let jobs: Vec<_> = failures.iter().map(job).collect();
     let diagnoses = join_all(jobs.iter().map(|job| session.ask(job))).await;
     let diagnoses = diagnoses.into_iter().collect::<Result<_, _>>()?;
