@@ -33,8 +33,9 @@ impl RunView {
         let (position, failed) = self.record(failure.rollout).await?;
         let marks = self.marks(failed.split, position..=position).await?;
         let latest_of = |&harness: &HarnessId| {
-            let is_own = |mark: &&Mark| {
-                mark.rollout.harness == harness && mark.rollout.purpose == Purpose::Search
+            let is_own = |Mark { rollout, .. }: &&Mark| {
+                (rollout.harness, &rollout.purpose) == (harness, &Purpose::Search)
+                    && rollout.model == failed.rollout.model
             };
             marks.iter().rfind(is_own)
         };
