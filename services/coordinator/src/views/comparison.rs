@@ -100,8 +100,9 @@ impl RunView {
     /// The marks of the original and of the best candidate, each from its lowest score.
     fn sides<'a>(&self, task: &'a [Mark], purpose: &Purpose) -> [Vec<&'a Mark>; 2] {
         [self.status.original, self.best()].map(|harness| {
-            let is_own =
-                |mark: &&Mark| mark.rollout.harness == harness && mark.rollout.purpose == *purpose;
+            let is_own = |Mark { rollout, .. }: &&Mark| {
+                (rollout.harness, &rollout.purpose, &rollout.model) == (harness, purpose, &None)
+            };
             let mut own: Vec<_> = task.iter().filter(is_own).collect();
             own.sort_by(|a, b| a.score.get().total_cmp(&b.score.get()));
             own
