@@ -71,7 +71,8 @@ fn harness_s_routes_among_siblings_that_no_one_harness_can_match() {
 
 #[test]
 fn a_router_gains_nothing_from_copies_that_differ_by_luck_alone() {
-    let is_lucky = |ticket: usize, copy: &str| Digest::of(&(ticket, copy.trim())).seed() % 2 == 0;
+    let is_lucky =
+        |ticket: usize, copy: &str| Digest::of(&(ticket, copy.trim())).seed().is_multiple_of(2);
     let agent = Mock::start(move |request| match world::ticket(request.last()) {
         ticket if is_lucky(ticket, request.system()) => Reply::text(world::answer(ticket)),
         _ => Reply::text("no idea"),

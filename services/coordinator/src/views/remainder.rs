@@ -19,7 +19,7 @@ impl RunView {
         let mut pages: Vec<_> =
             (0..*self.status.tasks.get(split) as u32).step_by(TASKS_A_PAGE as usize).collect();
         // A file may be sorted by kind of task, so its beginning is no sample.
-        pages.sort_by_cached_key(|first| Digest::of(first));
+        pages.sort_by_cached_key(Digest::of);
         let mut remainder = Remainder {
             is_held_out: split == Split::Test,
             is_a_sample: pages.len() > MOST_PAGES,

@@ -39,7 +39,8 @@ impl Archive {
         self.turns += 1;
         let leader = self.leader();
         let rest = (0..self.nodes.len()).rev().filter(|&at| at != leader);
-        let other = rest.min_by_key(|&at| self.nodes[at].tries).filter(|_| self.turns % 2 == 0);
+        let other =
+            rest.min_by_key(|&at| self.nodes[at].tries).filter(|_| self.turns.is_multiple_of(2));
         let node = &mut self.nodes[other.unwrap_or(leader)];
         node.tries += 1;
         node.harness
