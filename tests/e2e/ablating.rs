@@ -48,6 +48,7 @@ fn of_two_files_that_cover_for_each_other_one_stays() {
     }
     assert_eq!(agent.calls(), world::calls_on(&agent, VALIDATION).len());
 
+    assert_eq!(result["ablation"]["pruning"]["verdict"], "unproven");
     let pruned = project.everything_in("out/pruned");
     assert_eq!(pruned.matches("Rule for parcels").count(), 1, "{pruned}");
     assert_eq!(project.read("out/pruned/AGENTS.md"), INSTRUCTIONS);

@@ -5,6 +5,7 @@ mod folder;
 use evolve_domain::goal::Measurement;
 use evolve_domain::run::{State, Status};
 use evolve_domain::transfer;
+use evolve_domain::verdict::Verdict;
 pub use evolve_views::wording;
 use serde_json::{Value, json};
 
@@ -44,7 +45,12 @@ pub fn json(status: &Status) -> Value {
                     object["verdict"] = json!(transfer::verdict(models));
                     object["transfer"] = json!({ "split": split, "models": models });
                 }
-                Measurement::Ablate(ablation) => object["ablation"] = json!(ablation),
+                Measurement::Ablate(ablation) => {
+                    object["ablation"] = json!(ablation);
+                    if ablation.pruned().is_some() {
+                        object["ablation"]["pruning"]["verdict"] = json!(Verdict::Unproven);
+                    }
+                }
             }
         }
     }
