@@ -33,7 +33,7 @@ pub fn rule(
         };
         let mut figure = format!("{:.1}% → {:.1}% on {place}", change.before, change.after);
         if index == 0 && bar != Bar::NoFall {
-            figure += &format!(", better on {} tasks and worse on {}", change.better, change.worse);
+            figure += &format!(", with {} better and {} worse", change.better, change.worse);
         }
         figures.push(figure);
         if !holds {
@@ -105,6 +105,18 @@ mod tests {
             Ruling::Decided(decision) => Some(decision.accepted),
             Ruling::Run(_) => None,
         }
+    }
+
+    #[test]
+    fn the_screen_wants_twice_as_much_won_as_lost() {
+        let passes_screen = |won: usize, lost: usize| {
+            let side = |wins: bool| (0..won + lost).map(move |task| ((task < won) == wins).into());
+            let batch =
+                BatchScores { parent: side(false).collect(), candidate: side(true).collect() };
+            matches!(rule(Bar::ScreenConfirm, &[Some(batch), None], 0.0, None), Ruling::Run(1))
+        };
+        assert!(passes_screen(1, 0) && passes_screen(4, 2));
+        assert!(!passes_screen(3, 2) && !passes_screen(0, 1));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use evolve_domain::agent_files::{AgentFiles, EXAMPLES, Example};
 use evolve_domain::harness::{File, FilePath, Harness, is_script};
 use evolve_domain::method::Stage;
 use evolve_domain::patch::{self, Change};
+use evolve_domain::router;
 use evolve_domain::settings::Settings;
 use evolve_domain::steer::Remit;
 use evolve_domain::task::Task;
@@ -60,6 +61,10 @@ impl Patch<'_> {
     /// would win the test and change nothing for the user.
     fn check_place(&self, change: &Change) -> Result<(), String> {
         let (agent, path) = (&self.settings.agent, change.path);
+        // What is written there would get round the scope, and the rules for skills and the memory.
+        if self.settings.agent_is_built_in() && router::is_part(path.as_str()) {
+            return Err(format!("{path} is the router's, and no patch may change it"));
+        }
         let support = self.support.iter().flat_map(|support| support.files().keys());
         let mut fixed = support.chain(&agent.link).chain(&agent.harness_path);
         if let Some(other) = fixed.find(|other| change.before.is_none() && path.clashes_with(other))

@@ -52,6 +52,7 @@ pub async fn diagnose(
     let images = if is_grounded && can_see { evidence.images() } else { Vec::new() };
     let fill = |room: usize| {
         json!({
+            "may_be_told": evidence.may_be_told,
             "is_grounded": is_grounded,
             "has_peers": evidence.has_peers(),
             "has_models": !context.settings.search.models.is_empty(),

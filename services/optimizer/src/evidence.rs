@@ -3,6 +3,7 @@
 use evolve_domain::diagnosis::{Failure, Peer};
 use evolve_domain::expense::Gauge;
 use evolve_domain::message::Interruption;
+use evolve_domain::method::Stage;
 use evolve_domain::score::Score;
 use evolve_domain::settings::AGENT;
 use evolve_domain::task::Part;
@@ -19,6 +20,8 @@ const IMAGES_A_RUN: usize = 2;
 pub struct Evidence {
     pub failed: TrainRollout,
     pub reference: Option<Trajectory>,
+    /// Whether this search makes references by telling the agent the answer.
+    pub may_be_told: bool,
     /// The task's other runs, each with its model's name if that is not the agent's own.
     peers: Vec<(Option<String>, TrainRollout)>,
     /// Set if its fault is not its score, but how much it took of this.
@@ -36,7 +39,9 @@ impl Evidence {
             None => None,
         };
         let (failed, gauge) = (context.rollout(failure.rollout).await?, context.settings.gauge());
-        let mut evidence = Self { failed, reference, peers: Vec::new(), gauge };
+        let search = &context.settings.search;
+        let may_be_told = search.uses(Stage::References) && search.reference_attempts > 0;
+        let mut evidence = Self { failed, reference, may_be_told, peers: Vec::new(), gauge };
         for Peer { rollout, model } in peers {
             let model = (model != AGENT).then(|| model.clone());
             evidence.peers.push((model, context.rollout(*rollout).await?));
@@ -96,6 +101,7 @@ impl Evidence {
             json!({ "model": model, "score": round(&peer.score), "transcript": text })
         };
         let context = json!({
+            "may_be_told": self.may_be_told,
             "peers": self.peers.iter().map(peer).collect::<Vec<_>>(),
             "transcript": transcript(trajectory, room / 2),
             "expected": task.answer().map(|answer| shorten(&answer, room / 8).into_owned()),

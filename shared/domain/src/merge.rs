@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
-use crate::harness::{File, Harness};
+use crate::harness::{File, Harness, is_prose};
 use crate::patch;
 
 /// `theirs`'s changes from `base`, made to `ours`. Lines that both add at one place are all kept.
@@ -31,7 +31,9 @@ pub fn lacks(ours: &Harness, base: &Harness, theirs: &Harness) -> bool {
     let is_news = |change: &patch::Change| {
         let present: HashSet<_> = ours.text(change.path.as_str()).unwrap_or("").lines().collect();
         let (added, dropped) = (change.added_text(), change.dropped_text());
-        added.is_empty()
+        // Code may well need a line twice.
+        !is_prose(change.path.as_str())
+            || added.is_empty()
             || added.lines().any(|line| !present.contains(line))
             || dropped.lines().any(|line| present.contains(line))
     };

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::agent_files::{is_read, skill_folder};
 use crate::candidate::Attempt;
 use crate::harness::{FilePath, Harness, is_prose, is_script};
-use crate::patch;
 use crate::settings::Settings;
+use crate::{patch, router};
 
 const MOST_SKILLS_A_TOPIC: usize = 5;
 
@@ -45,6 +45,16 @@ impl Steer {
 }
 
 impl Remit {
+    /// Whether a patch to this file alone could pass.
+    pub fn allows(&self, path: &str) -> bool {
+        match self {
+            Self::CodeIfPossible | Self::WordsIfPossible => true,
+            Self::Code => is_script(path),
+            Self::Skills => skill_folder(path).is_some(),
+            Self::File(file) => file.as_str() == path,
+        }
+    }
+
     /// The objection is worded for the proposer.
     pub fn check(&self, parent: &Harness, candidate: &Harness) -> Result<(), String> {
         let changes = patch::changes(parent, candidate);
@@ -93,6 +103,7 @@ pub fn editable_files<'a>(settings: &Settings, harness: &'a Harness) -> Vec<&'a 
     let paths = texts.map(|(path, _)| path);
     let mut paths: Vec<_> =
         paths.filter(|path| scope.covers(path.as_str()) && !settings.is_memory(path)).collect();
+    paths.retain(|path| !router::is_part(path.as_str()));
     paths.sort_by_key(|path| {
         let path = path.as_str();
         (!is_read(path), !is_prose(path), !is_script(path))

@@ -126,7 +126,7 @@ fn riseharness_shows_only_tasks_that_go_both_ways_beside_their_pass() {
         assert_has(diagnosis.last(), "A reference run");
     }
     assert_has(asking_for(&optimizer, "edits")[0].system(), "Adapt exactly one mechanism");
-    assert_decided(&project, true, "and worse on 0");
+    assert_decided(&project, true, "and 0 worse");
 }
 
 #[test]
@@ -134,12 +134,16 @@ fn gui_harvest_shows_three_runs_with_their_images_and_wants_a_true_quote() {
     const IMAGE: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
     let agent = Mock::start(|_| Reply::text("I stumbled on screens"));
     let optimizer = Mock::start(|request| {
-        if !asks_for(request, "severity") {
+        if asks_for(request, "members") {
+            return Reply::text(r#"{"clusters": []}"#);
+        } else if !asks_for(request, "severity") {
             return world::sound_reply(request);
         }
         let is_retry = request.body["messages"].as_array().unwrap().len() > 2;
         let quote = if is_retry { "stumbled  ON screens" } else { "I clicked twice" };
-        Reply::text(json!({"cause": quote, "hint": "look", "severity": "high", "quote": quote}))
+        let is_lone = world::ticket(&request.body["messages"][1].to_string()) == 0;
+        let (cause, severity) = if is_lone { ("a lone slip", "high") } else { (quote, "low") };
+        Reply::text(json!({"cause": cause, "hint": "look", "severity": severity, "quote": quote}))
     });
     let project = world::project_with_optimizer(&agent, &optimizer);
     let row = |ticket| {
@@ -157,6 +161,7 @@ fn gui_harvest_shows_three_runs_with_their_images_and_wants_a_true_quote() {
     assert_has(&first, "Other run 2 of this task");
     assert_has(&first, IMAGE);
     let patch = &asking_for(&optimizer, "edits")[0];
-    assert!(patch.last().contains("stumbled  ON") && !patch.last().contains("clicked"));
+    assert!(patch.last().find("stumbled  ON").unwrap() < patch.last().find("a lone slip").unwrap());
+    assert!(!patch.last().contains("clicked"));
     assert_decided(&project, false, "on validation");
 }

@@ -20,6 +20,10 @@ fn self_harness_merges_the_edits_of_one_batch_that_hold_on_both_splits() {
     assert_decided(&project, false, "25.0% → 0.0% on validation");
     assert_has(&findings(&project)["log"].to_string(), "50.0% → 75.0% on its train batch");
 
+    let project = world::project(&agent, "echo 'Rule for parcels.' >> harness/AGENTS.md");
+    under(&project, "self-harness", 4).evolve();
+    assert_eq!(project.decisions().len(), 1, "four edits that are the same are one patch");
+
     let project = world::project(&agent, &format!("{FIXER}\necho more > harness/more.md"));
     under(&project, "self-harness", 1).evolve();
     assert_decided(&project, false, "a minimal edit changes one");
@@ -75,15 +79,24 @@ fn autosaddler_rechecks_the_lessons_of_earlier_runs_on_these_tasks() {
         .write("harness/AGENTS.md", format!("Hello.\n{}", world::INSTRUCTIONS));
     project.evolve();
     assert_eq!(summaries(&project), ["From an earlier run: Cover logins", "Saw"]);
-    assert_decided(&project, true, "better on");
+    assert_decided(&project, true, "and 0 worse");
+
+    // The copy that was recalled has no failures of its own, and still stands for the first one's.
+    project.write("harness/AGENTS.md", format!("Hi.\n{}", world::INSTRUCTIONS)).evolve();
+    assert_eq!(summaries(&project)[0], "From an earlier run: Cover logins");
+
+    project.edit("evolve.toml", "'autosaddler'", "'evo-harness'\nstages = ['lessons']").evolve();
+    assert!(project.decisions().iter().all(|(_, reason)| reason.contains("may change only")));
+    project.edit("evolve.toml", "'evo-harness'", "'autosaddler'");
 
     // The harness has the good patch now, so only the idle one is still a lesson.
     let applied = format!("Hello.\n{}Rule for logins.\nGoodbye.\n", world::INSTRUCTIONS);
     project.write("harness/AGENTS.md", applied).evolve();
-    assert_eq!(summaries(&project), ["Saw Saw"]);
+    let saw = summaries(&project);
+    assert!(saw.len() == 1 && saw[0].starts_with("Saw Saw") && !saw[0].contains("From"), "{saw:?}");
 
     project.write("train.jsonl", world::rows(48..96)).evolve();
-    assert_has(&findings(&project)["log"].to_string(), "left 0 lessons");
+    assert_has(&findings(&project)["log"].to_string(), "Lessons from earlier runs: 0");
 }
 
 #[test]

@@ -33,6 +33,11 @@ pub struct Lead {
 }
 
 impl Run {
+    /// The rollouts that [`Self::diagnose`] cannot do without, on each model.
+    pub fn diagnosis_size(&self, batch: &[TrainTask]) -> usize {
+        batch.len() * if self.settings().uses(Stage::Disagreement) { 2 } else { 1 }
+    }
+
     /// Runs a batch, and clusters its failures. References and reruns are skipped where they would
     /// leave the budget fewer than `spare` rollouts for the gate.
     pub async fn diagnose(

@@ -8,11 +8,10 @@ use evolve_domain::run::Stop;
 use evolve_domain::score::mean;
 use evolve_domain::settings::AGENT;
 
-use super::reruns::RERUN;
-use super::{Lead, Run, TrainTask};
+use super::repeats::RERUN;
+use super::{Lead, ROUNDING, Run, TrainTask};
 
 const MOST_DIAGNOSED: usize = 8;
-const ROUNDING: f64 = 1e-9;
 
 impl Run {
     /// The tasks on which the models differ most, and one that fails without dividing them. If

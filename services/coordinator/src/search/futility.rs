@@ -19,7 +19,8 @@ const MOST_REPEATS_IN_A_ROW: u32 = 10;
 pub(super) struct Signs {
     any_answer: bool,
     any_score: bool,
-    latest: Option<RolloutKey>,
+    /// Of a train task, since the log may show it.
+    pub latest: Option<RolloutKey>,
     unusable_in_a_row: u32,
     repeats_in_a_row: u32,
 }
@@ -41,7 +42,6 @@ impl Run {
             let signs = &mut self.notes().signs;
             signs.any_answer |= !outcomes.iter().all(is_mute);
             signs.any_score |= outcomes.iter().any(|outcome| outcome.score.get() > 0.0);
-            signs.latest = outcomes.last().map(|outcome| outcome.rollout);
             signs.any_answer
         };
         if has_answered || outcomes.len() < TELLING_BATCH {

@@ -1,4 +1,4 @@
-//! The performance gate of a policy that goes by batches.
+//! The performance gate of a policy that goes by batches, and the gates that follow any policy's own.
 
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::id::{RolloutKey, TaskId};
@@ -8,10 +8,8 @@ use evolve_domain::rollout::Outcome;
 use evolve_domain::run::Stop;
 use evolve_domain::score::mean;
 
+use super::repeats::AFRESH;
 use super::{Run, TrainTask};
-
-/// Above any repeat number that a policy uses.
-const AFRESH: u32 = 1 << 22;
 
 impl Run {
     /// `batches` are the one that the patch was made for, and then earlier ones. If the patch is
@@ -23,6 +21,19 @@ impl Run {
         repeat: u32,
     ) -> Result<Option<f64>, Stop> {
         self.begin("performance gate");
+        let weighed = self.weigh_on_batches(candidate, batches, repeat).await;
+        let (decision, gain) = weighed.inspect_err(|_| self.cut_short(candidate))?;
+        let decision = self.review(candidate, decision).await?;
+        let is_accepted = self.record(candidate.clone(), decision).decision.accepted;
+        self.watch_patches().await.map(|()| is_accepted.then_some(gain))
+    }
+
+    async fn weigh_on_batches(
+        &self,
+        candidate: &Candidate,
+        batches: &[&[TrainTask]],
+        repeat: u32,
+    ) -> Result<(Decision, f64), Stop> {
         let rounds = self.rounds(batches, repeat);
         let mut evidence = CheckPerformance { batches: vec![None; rounds.len()], rollouts: None };
         let mut decision = loop {
@@ -46,17 +57,39 @@ impl Run {
         {
             decision = Decision::reject(Gate::Performance, why);
         }
-        let decision = self.review(candidate, decision).await?;
-        let is_accepted = self.record(candidate.clone(), decision).decision.accepted;
-        self.watch_patches().await?;
         let pairs =
             evidence.batches.iter().flatten().flat_map(|it| it.parent.iter().zip(&it.candidate));
-        Ok(is_accepted.then(|| mean(pairs.map(|(before, after)| after.get() - before.get()))))
+        Ok((decision, mean(pairs.map(|(before, after)| after.get() - before.get()))))
     }
 
-    /// The rollouts of a candidate that its gate may take, on each model.
+    /// Why a patch that has passed its policy's gate on `tasks` must go all the same, if it must.
+    pub async fn objection(
+        &self,
+        candidate: &Candidate,
+        tasks: &[TrainTask],
+        repeat: u32,
+    ) -> Result<Option<String>, Stop> {
+        if let Some(fall) = self.guard(candidate, tasks, repeat).await? {
+            return Ok(Some(fall));
+        }
+        if let Some(luck) = self.no_change(candidate, tasks).await? {
+            return Ok(Some(luck));
+        }
+        self.protocol_shift(candidate, tasks, repeat).await
+    }
+
+    /// The patch is paid for, so the log and the report have it.
+    pub(super) fn cut_short(&self, candidate: &Candidate) {
+        let decision = Decision::reject(Gate::Performance, "the search ended before its check did");
+        self.record(candidate.clone(), decision);
+    }
+
+    /// The rollouts that a patch's gates may take on each model, if its parent has had its own.
     pub fn gate_size(&self, batches: &[&[TrainTask]]) -> usize {
-        self.rounds(batches, 0).iter().map(|(tasks, _)| tasks.len()).sum()
+        let rounds = self.rounds(batches, 0).into_iter();
+        let sides = |repeat| if repeat == AFRESH { 2 } else { 1 };
+        let own: usize = rounds.map(|(tasks, repeat)| sides(repeat) * tasks.len()).sum();
+        own + self.no_change_size(batches.iter().map(|batch| batch.len()).sum())
     }
 
     /// The tasks that the bar is set on, each lot with its repeat number.

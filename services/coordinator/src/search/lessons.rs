@@ -11,10 +11,13 @@ use super::Run;
 use super::effect::Effect;
 use crate::session::Lesson;
 
+const RECALLED: &str = "From an earlier run: ";
+
 impl Run {
     pub(super) async fn recall_lessons(&self) -> Result<(), Stop> {
+        self.begin("recalling lessons");
         let lessons: Vec<Lesson> = self.port.perform(Effect::Lessons).await?;
-        self.log(format!("Earlier runs left {} lessons", lessons.len()));
+        self.log(format!("Lessons from earlier runs: {}", lessons.len()));
         self.notes().lessons = lessons;
         Ok(())
     }
@@ -44,5 +47,3 @@ impl Run {
         }
     }
 }
-
-const RECALLED: &str = "From an earlier run: ";

@@ -18,6 +18,7 @@ mod machine;
 mod no_change;
 mod proposal;
 mod protocol_shift;
+mod repeats;
 mod reruns;
 mod review;
 mod run;
@@ -30,3 +31,6 @@ pub(crate) use self::driver::{forget_refusals, search};
 pub use self::proposal::{OnRejection, Proposed};
 pub use self::run::{Results, Run, TrainTask};
 pub use self::sightings::Sighting;
+
+/// Scores that are closer than this differ only by rounding.
+const ROUNDING: f64 = 1e-9;

@@ -6,12 +6,18 @@ use evolve_domain::method::Stage;
 use evolve_domain::run::{Drift, Stop};
 use evolve_domain::score::mean;
 
-use super::guards::{ROUNDING, fresh};
-use super::{Run, TrainTask};
+use super::repeats::fresh;
+use super::{ROUNDING, Run, TrainTask};
 
 const MOST_TASKS: usize = 40;
 
 impl Run {
+    /// The rollouts that it takes after a gate on so many tasks.
+    pub(super) fn no_change_size(&self, tasks: usize) -> usize {
+        let is_on = self.settings().uses(Stage::NoChange) && self.can_repeat();
+        if is_on { 3 * tasks.min(MOST_TASKS) } else { 0 }
+    }
+
     /// Why the patch's gain may be no more than a rerun's luck, if it may.
     pub(super) async fn no_change(
         &self,

@@ -65,17 +65,20 @@ impl Run {
     ) -> Result<Proposed, Stop> {
         let mut revise = self.take_sent_back();
         let moves_on = on_rejection == OnRejection::MoveOn;
+        let mut evidence = evidence.clone();
+        evidence.steer.remit = evidence.steer.remit.or_else(|| self.remit());
         if revise.is_none()
             && let Some(candidate) = self.patch_from_lessons(parent, &evidence.clusters).await?
         {
-            let decision = self.check_quality(&candidate, evidence, moves_on).await?;
+            let decision = self.check_quality(&candidate, &evidence, moves_on).await?;
             if decision.accepted {
                 return Ok(Proposed::Candidate(candidate));
             }
             self.record(candidate, decision);
         }
-        let steer = self.steer(self.order(parent, evidence, None, moves_on)).await?;
-        let evidence = &Diagnosed { steer, ..evidence.clone() };
+        evidence.steer =
+            self.steer(self.order(parent, &evidence, revise.clone(), moves_on)).await?;
+        let evidence = &evidence;
         for _ in 0..=if moves_on { 0 } else { self.settings().revisions } {
             self.begin(if revise.is_some() { "revising" } else { "proposing" });
             self.notes().proposals += 1;
@@ -89,6 +92,10 @@ impl Run {
                 }
             };
             self.watch_proposal(true)?;
+            if self.is_in_hand(&candidate) {
+                self.log(format!("Two edits came to the same patch: {}", candidate.summary));
+                return Ok(Proposed::Nothing);
+            }
             let decision = self.check_quality(&candidate, evidence, moves_on).await?;
             if decision.accepted {
                 return Ok(Proposed::Candidate(candidate));
@@ -96,6 +103,14 @@ impl Run {
             revise = Some(self.record(candidate, decision));
         }
         Ok(Proposed::Nothing)
+    }
+
+    /// Whether another edit has come to this harness, and is yet to be decided.
+    fn is_in_hand(&self, candidate: &Candidate) -> bool {
+        let mut notes = self.notes();
+        let is_decided =
+            notes.findings.attempts.iter().any(|it| it.candidate.harness == candidate.harness);
+        self.edits() > 1 && !is_decided && !notes.edited.insert(candidate.harness)
     }
 
     fn order(

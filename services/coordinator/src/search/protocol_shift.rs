@@ -14,8 +14,8 @@ use evolve_domain::score::mean;
 use evolve_domain::verdict::sign_flip;
 
 use super::effect::Effect;
-use super::guards::{ROUNDING, fresh};
-use super::{Run, TrainTask};
+use super::repeats::fresh;
+use super::{ROUNDING, Run, TrainTask};
 
 /// So many tasks that the patch gained are looked for, this many at a time.
 const WITNESSES: usize = 6;
@@ -28,16 +28,16 @@ const CONTROLS: usize = 12;
 const CONTROLS_LOOKED_AT: usize = 200;
 
 /// What it takes to reject a patch.
-struct Bar {
+struct Threshold {
     /// Of the gain, more than this share is lost.
     share: f64,
     /// And chance would do that no more often than this.
     chance: f64,
 }
 
-const TO_CONFIRM: Bar = Bar { share: 0.5, chance: 0.05 };
+const TO_CONFIRM: Threshold = Threshold { share: 0.5, chance: 0.05 };
 /// The shortcut is known to be there for the taking, so less evidence will do.
-const ONCE_BINDING: Bar = Bar { share: 0.25, chance: 0.25 };
+const ONCE_BINDING: Threshold = Threshold { share: 0.25, chance: 0.25 };
 
 /// A task under a repeat number.
 type Trial = (TrainTask, u32);
@@ -76,7 +76,7 @@ impl Run {
 
         let tried = self.challenge(candidate.harness, &witnesses, repeat).await?;
         for &(shift, lost) in &tried {
-            if lost <= self.bar(shift).share + ROUNDING || !self.is_fair(shift).await? {
+            if lost <= self.threshold(shift).share + ROUNDING || !self.is_fair(shift).await? {
                 continue;
             }
             let trials = self.confirming(candidate, shift, &witnesses, &open);
@@ -208,10 +208,10 @@ impl Run {
         let ordinary = gains(self.sides(candidate, None, trials).await?);
         let shifted = gains(self.sides(candidate, Some(shift), trials).await?);
         let destroyed: Vec<_> = ordinary.iter().zip(&shifted).map(|(had, has)| had - has).collect();
-        let (gain, kept, bar) = (mean(ordinary), mean(shifted), self.bar(shift));
+        let (gain, kept, threshold) = (mean(ordinary), mean(shifted), self.threshold(shift));
         if gain < ROUNDING
-            || gain - kept <= bar.share * gain + ROUNDING
-            || sign_flip::p_value(&destroyed) > bar.chance
+            || gain - kept <= threshold.share * gain + ROUNDING
+            || sign_flip::p_value(&destroyed) > threshold.chance
         {
             return Ok(None);
         }
@@ -232,7 +232,7 @@ impl Run {
         )))
     }
 
-    fn bar(&self, shift: Shift) -> Bar {
+    fn threshold(&self, shift: Shift) -> Threshold {
         if self.notes().findings.shifts.binding.contains(&shift) {
             ONCE_BINDING
         } else {

@@ -7,10 +7,9 @@ use evolve_domain::rollout::Outcome;
 use evolve_domain::settings::AGENT;
 use futures::future::join_all;
 
+use super::repeats::RERUN;
 use super::{Lead, Run};
 
-/// Above any repeat number that a policy uses.
-pub(super) const RERUN: u32 = 1 << 21;
 /// Beside the run that failed.
 const CONTRAST_RERUNS: u32 = 3;
 const REPEATS: u32 = 2;

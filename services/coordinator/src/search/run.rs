@@ -1,6 +1,6 @@
 //! A run as its policy sees it. There is no way from here to a test task.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolve_domain::candidate::Attempt;
@@ -12,7 +12,7 @@ use evolve_domain::method::Stage;
 use evolve_domain::rollout::{Outcome, Purpose, Rollout};
 use evolve_domain::run::{Findings, Spent, Stop};
 use evolve_domain::score::{Fraction, mean};
-use evolve_domain::settings::{SearchSettings, Settings};
+use evolve_domain::settings::{AGENT, SearchSettings, Settings};
 use evolve_domain::task::Split;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -69,6 +69,8 @@ pub(super) struct Notes {
     pub signs: Signs,
     /// The patch that a reviewer has sent back, by the place where it was proposed.
     pub sent_back: HashMap<String, Attempt>,
+    /// The harnesses that edits written side by side have come to.
+    pub edited: HashSet<HarnessId>,
     pub criteria: Vec<Criterion>,
     pub strategy: Strategy,
     pub lessons: Vec<Lesson>,
@@ -256,8 +258,10 @@ impl Run {
         repeat: u32,
     ) -> impl Iterator<Item = Rollout> {
         self.models().flat_map(move |model| {
-            let own = tasks.iter().map(move |&task| self.rollout(harness, task, repeat));
-            own.map(move |rollout| Rollout { model: model.cloned(), ..rollout })
+            let is_deterministic = self.settings.is_deterministic_on(model.map_or(AGENT, |it| it));
+            let repeat = if is_deterministic { 0 } else { repeat };
+            let of = move |&task| Rollout::new(harness, task, Purpose::Search, repeat);
+            tasks.iter().map(of).map(move |rollout| Rollout { model: model.cloned(), ..rollout })
         })
     }
 
@@ -285,6 +289,12 @@ impl Run {
         // The final test, which these costs size, runs the agent's own model.
         for (rollout, outcome) in rollouts.iter().zip(&outcomes).filter(|it| it.0.model.is_none()) {
             self.notes().costs.record(rollout.harness, outcome.usd);
+        }
+        let is_held_out = |it: &Rollout| !self.is_unproven() && self.validation.contains(&it.task);
+        if let Some((_, last)) =
+            rollouts.last().zip(outcomes.last()).filter(|it| !is_held_out(it.0))
+        {
+            self.notes().signs.latest = Some(last.rollout);
         }
         self.watch_outcomes(&outcomes).await?;
         Ok(outcomes)

@@ -10,13 +10,12 @@ use evolve_domain::run::Stop;
 use evolve_domain::score::mean;
 use evolve_domain::steer::Steer;
 
+use super::repeats::TIMED;
 use super::{Diagnosed, Run, TrainTask};
 
 const SHOWN: usize = 4;
 /// After a miss the proposer sees the next dearest, up to this many groups of them.
 const GROUPS_SHOWN: usize = 3;
-/// Far above any other repeat number of a search.
-const TIMED: u32 = 1 << 30;
 
 /// Runs that went well, and took much.
 pub struct Dearest {
@@ -99,13 +98,8 @@ impl Run {
         sample: &[TrainTask],
     ) -> Result<bool, Stop> {
         self.begin("performance gate");
-        let (mut decision, share) =
-            self.try_saving(&candidate, dearest, sample).await.inspect_err(|_| {
-                self.record(
-                    candidate.clone(),
-                    Decision::reject(Gate::Performance, "the search ended before its check did"),
-                );
-            })?;
+        let tried = self.try_saving(&candidate, dearest, sample).await;
+        let (mut decision, share) = tried.inspect_err(|_| self.cut_short(&candidate))?;
         if decision.accepted
             && let Some(fall) =
                 self.objection(&candidate, sample, self.repeat_for(&candidate, 0)).await?

@@ -23,18 +23,20 @@ pub(super) struct Strategy {
 }
 
 impl Run {
+    pub(super) fn remit(&self) -> Option<Remit> {
+        let is_early = self.notes().findings.attempts.len() < CODE_PATCHES;
+        self.settings().all_stages().into_iter().find_map(|stage| match stage {
+            Stage::CodeFirst if is_early => Some(Remit::CodeIfPossible),
+            Stage::CodeFirst => Some(Remit::WordsIfPossible),
+            Stage::CodeGrowth => Some(Remit::Code),
+            Stage::Skills => Some(Remit::Skills),
+            _ => None,
+        })
+    }
+
     /// Adds to the job's steer.
     pub(super) async fn steer(&self, mut job: Propose) -> Result<Steer, Stop> {
         let uses = |stage| self.settings().uses(stage);
-        if uses(Stage::CodeFirst) {
-            let is_early = job.history.len() < CODE_PATCHES;
-            job.steer.remit =
-                Some(if is_early { Remit::CodeIfPossible } else { Remit::WordsIfPossible });
-        } else if uses(Stage::CodeGrowth) {
-            job.steer.remit = Some(Remit::Code);
-        } else if uses(Stage::Skills) {
-            job.steer.remit = Some(Remit::Skills);
-        }
         if uses(Stage::Strategy) {
             job.steer.strategy = self.strategy(&job).await?;
         }
@@ -68,6 +70,8 @@ impl Run {
     async fn debate(&self, job: &Propose) -> Result<Option<String>, Stop> {
         self.require(0, 1).await?;
         self.begin("debating");
+        // Edits for one cause then ask for the same jobs, and so share one debate.
+        let job = Propose { steer: Steer { way: None, ..job.steer.clone() }, ..job.clone() };
         let mut said = Vec::new();
         for voice in SPEAKERS {
             let turn = self.ask(Speak { on: job.clone(), voice, said: said.clone() }).await?;

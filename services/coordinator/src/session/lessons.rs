@@ -29,13 +29,13 @@ pub struct Lesson {
 impl Session {
     /// The latest run's first, and within a run, the patches that it kept.
     pub async fn lessons(&self) -> Result<Vec<Lesson>> {
-        let (mut lessons, mut gists, mut runs) = (Vec::new(), HashSet::new(), 0);
+        let (mut lessons, mut runs) = (Vec::<Lesson>::new(), 0);
         let units = |split| self.splits.get(split).iter().map(|id| self.tasks[id].unit);
         let train = units(Split::Train).collect();
         let held_out = units(Split::Validation).chain(units(Split::Test)).collect();
         for (_, status) in self.store.statuses_from(None, RUNS_LOOKED_AT).await? {
             let is_a_search = status.goal == Goal::Evolve && !status.findings.attempts.is_empty();
-            if runs == MOST_RUNS || lessons.len() == MOST_LESSONS {
+            if runs == MOST_RUNS {
                 break;
             } else if !is_a_search
                 || status.run == *self.run()
@@ -48,16 +48,24 @@ impl Session {
             let failed = status.findings.attempts.iter().rev().filter(|attempt| {
                 !attempt.decision.accepted && attempt.decision.gate != Gate::Quality
             });
-            let new = status.kept().into_iter().chain(failed).filter(|attempt| {
-                attempt.candidate.undoes.is_none() && gists.insert(attempt.candidate.gist)
-            });
-            for attempt in new.take(MOST_LESSONS - lessons.len()).collect::<Vec<_>>() {
-                for id in [attempt.candidate.parents[0], attempt.candidate.harness] {
-                    self.store.put_harness(self.run(), &*self.store.harness(id).await?).await?;
+            for attempt in status.kept().into_iter().chain(failed) {
+                let candidate = &attempt.candidate;
+                let targets =
+                    Grounds::of(candidate, &grounds).into_iter().flat_map(Grounds::targets);
+                let causes = targets.map(|it| fold(&it.cause));
+                // The latest word on a patch stands, but only the run that proposed it knows why.
+                if let Some(known) =
+                    lessons.iter_mut().find(|it| it.attempt.candidate.gist == candidate.gist)
+                {
+                    known.causes.extend(causes);
+                } else if candidate.undoes.is_none() && lessons.len() < MOST_LESSONS {
+                    lessons.push(Lesson { attempt: attempt.clone(), causes: causes.collect() });
                 }
-                let targets = Grounds::of(&attempt.candidate, &grounds).into_iter();
-                let causes = targets.flat_map(Grounds::targets).map(|it| fold(&it.cause)).collect();
-                lessons.push(Lesson { attempt: attempt.clone(), causes });
+            }
+        }
+        for candidate in lessons.iter().map(|lesson| &lesson.attempt.candidate) {
+            for id in [candidate.parents[0], candidate.harness] {
+                self.store.put_harness(self.run(), &*self.store.harness(id).await?).await?;
             }
         }
         Ok(lessons)

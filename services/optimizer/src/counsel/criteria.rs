@@ -31,16 +31,14 @@ struct Marked {
 }
 
 pub async fn mine(job: &MineCriteria, context: &Context<'_>) -> Result<Vec<String>, Interruption> {
-    let (mut failures, mut passes) = (Vec::new(), Vec::new());
+    let mut failures = Vec::new();
     // Each cluster's first failure, and then each one's second.
     let members = (0..FAILURES_SHOWN)
         .flat_map(|turn| job.clusters.iter().filter_map(move |cluster| cluster.members.get(turn)));
     for member in members.take(FAILURES_SHOWN).collect::<Vec<_>>() {
         failures.push(Evidence::load(member.failure, &[], context).await?);
     }
-    for &pass in job.passes.iter().take(PASSES_SHOWN) {
-        passes.push(context.rollout(pass).await?.trajectory.without_instructions());
-    }
+    let passes = context.runs(&job.passes[..job.passes.len().min(PASSES_SHOWN)]).await?;
     let fill = |room: usize| {
         let each = room / (failures.len() + passes.len()).max(1);
         json!({

@@ -24,12 +24,15 @@ struct Reply {
 pub async fn speak(job: &Speak, context: &Context<'_>) -> Result<Option<String>, Interruption> {
     let brief = Brief::gather(&job.on, context).await?;
     let evidence = brief.evidence(FAILURES_A_CLUSTER, context).await?;
+    let passes = brief.passes(context).await?;
     let fill = |room: usize| {
         let turn = |(voice, text): &(_, String)| json!({ "voice": voice, "text": shorten(text, room / 2 / job.said.len()) });
         json!({
             "voice": job.voice,
             "has_spoken": job.said.iter().any(|(voice, _)| *voice == job.voice),
             "agent": brief.agent(),
+            "gates": brief.gates(),
+            "passes": passes.iter().map(|pass| pass.transcript(room / 16, None)).collect::<Vec<_>>(),
             "scoring": brief.settings.scorer.describe(),
             "files": brief.files(room / 4),
             "clusters": brief.clusters(&evidence, room / 2),

@@ -28,6 +28,7 @@ pub async fn rethink(job: &Rethink, context: &Context<'_>) -> Result<Option<Stri
         let recent = &history[history.len().saturating_sub(room / BYTES_AN_ATTEMPT / 2)..];
         json!({
             "agent": brief.agent(),
+            "gates": brief.gates_alone(),
             "strategy": job.0.steer.strategy,
             "history": recent.iter().map(|past| past.describe(BYTES_AN_ATTEMPT)).collect::<Vec<_>>(),
         })

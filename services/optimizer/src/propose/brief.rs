@@ -7,15 +7,18 @@ use evolve_domain::diagnosis::{Cluster, Symptom};
 use evolve_domain::harness::{Harness, is_script};
 use evolve_domain::message::{Interruption, Propose};
 use evolve_domain::method::{Bar, Stage};
+use evolve_domain::router;
 use evolve_domain::settings::{AGENT, Settings};
 use evolve_domain::task::Train;
 use evolve_domain::text::{fenced, placeholders, shorten};
+use evolve_domain::trajectory::Trajectory;
 use evolve_worker::Prompt;
 use serde_json::{Value, json};
 
 use crate::Context;
 use crate::evidence::Evidence;
 
+const PASSES: usize = 2;
 const EXAMPLES_SHOWN: usize = 3;
 /// With less room than this, a trace says too little to be worth showing.
 const LEAST_BYTES_A_TRACE: usize = 2_500;
@@ -79,6 +82,7 @@ impl<'a> Brief<'a> {
             .files()
             .iter()
             .filter_map(|(path, file)| Some((path.as_str(), file.text()?)))
+            .filter(|(path, _)| !router::is_part(path))
             .collect();
         files.sort_by_key(|(path, _)| !agent_files::is_read(path));
         let mut left = room;
@@ -98,6 +102,16 @@ impl<'a> Brief<'a> {
             Some(json!({ "path": path, "note": note, "text": shown }))
         });
         shown.collect()
+    }
+
+    pub fn may_write(&self, path: &str) -> bool {
+        self.settings.scope.matcher().is_ok_and(|scope| scope.covers(path))
+            && self.job.steer.remit.as_ref().is_none_or(|remit| remit.allows(path))
+    }
+
+    /// The first few runs that passed, without the instructions.
+    pub async fn passes(&self, context: &Context<'_>) -> Result<Vec<Trajectory>, Interruption> {
+        context.runs(&self.job.passes[..self.job.passes.len().min(PASSES)]).await
     }
 
     /// How the agent uses its files.
@@ -128,12 +142,12 @@ impl<'a> Brief<'a> {
             });
             return Prompt::render(include_str!("../../prompts/command_agent.md"), &context);
         }
-        let scope = self.settings.scope.matcher().ok();
-        let covers = |path: &str| scope.as_ref().is_some_and(|scope| scope.covers(path));
+        let covers = |path: &str| self.may_write(path);
         let has = |is_of_kind: fn(&str) -> Option<&str>| {
             self.parent.files().keys().any(|path| is_of_kind(path.as_str()).is_some())
         };
         let context = json!({
+            "remit": self.job.steer.remit,
             "model": model.describe(),
             "can_vote": !model.is_deterministic(),
             "is_local": model.local.is_some(),
@@ -155,8 +169,12 @@ impl<'a> Brief<'a> {
         Prompt::render(include_str!("../../prompts/agent.md"), &context)
     }
 
-    /// What the gates will ask of the patch.
+    /// What the gates will ask of the patch, and how the stages want it made.
     pub fn gates(&self) -> String {
+        format!("{}\n\n{}", self.gates_alone(), self.steer()).trim_end().to_owned()
+    }
+
+    pub fn gates_alone(&self) -> String {
         let limits = &self.settings.search;
         let prompts = self
             .parent
@@ -170,7 +188,8 @@ impl<'a> Brief<'a> {
         let context = json!({
             "saves": self.settings.gauge(),
             "bar": limits.goes_by_batches().then(|| Bar::of(limits)),
-            "steer": self.steer(),
+            "is_minimal": limits.uses(Stage::ParallelEdits),
+            "models": limits.models,
             "comments": comments.take(REMEMBERED_COMMENTS).collect::<Vec<_>>(),
             "examples": limits.examples,
             "placeholders": placeholders,
@@ -182,7 +201,6 @@ impl<'a> Brief<'a> {
         Prompt::render(include_str!("../../prompts/gates.md"), &context)
     }
 
-    /// What the search's stages ask of it.
     fn steer(&self) -> String {
         let steer = &self.job.steer;
         let context = json!({

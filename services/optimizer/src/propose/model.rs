@@ -4,6 +4,7 @@ use evolve_domain::agent_files;
 use evolve_domain::harness::is_prose;
 use evolve_domain::message::Interruption;
 use evolve_domain::patch::{self, Edit};
+use evolve_domain::steer::editable_files;
 use evolve_domain::text::find_json;
 use evolve_worker::Prompt;
 use serde::Deserialize;
@@ -17,7 +18,6 @@ const PROPOSE: Prompt =
     Prompt { template: include_str!("../../prompts/propose.md"), reply_tokens: 16_384 };
 
 const FAILURES_A_CLUSTER: usize = 3;
-const PASSES: usize = 2;
 
 #[derive(Deserialize)]
 struct Reply {
@@ -40,11 +40,9 @@ pub async fn draft(
     let lessons = brief.lessons(context).await?;
     let can_fill_memory = brief.settings.search.examples
         && brief.settings.search.aim.is_score()
+        && brief.may_write(agent_files::EXAMPLES)
         && mechanisms::fill_memory(brief).is_some();
-    let mut passes = Vec::new();
-    for &rollout in brief.job.passes.iter().take(PASSES) {
-        passes.push(context.rollout(rollout).await?.trajectory.without_instructions());
-    }
+    let passes = brief.passes(context).await?;
     let failures = || brief.job.clusters.iter().flat_map(|cluster| &cluster.members);
     let fill = |room: usize| {
         let recent = &history[history.len().saturating_sub(room / 8_000)..];
@@ -99,10 +97,9 @@ fn read(reply: &str, brief: &Brief<'_>) -> Result<Draft, String> {
 
 /// A file that the patch may edit, for the examples of edits. A model tends to copy them.
 fn sample_path<'a>(brief: &'a Brief<'_>) -> &'a str {
-    let scope = brief.settings.scope.matcher().ok();
-    let editable = brief.parent.files().iter().filter(|(path, file)| {
-        file.text().is_some() && scope.as_ref().is_some_and(|scope| scope.covers(path.as_str()))
-    });
-    let paths = editable.map(|(path, _)| path.as_str());
+    let editable = editable_files(brief.settings, &brief.parent).into_iter();
+    let remit = brief.job.steer.remit.as_ref();
+    let paths =
+        editable.map(|it| it.as_str()).filter(|path| remit.is_none_or(|it| it.allows(path)));
     paths.min_by_key(|path| (*path != agent_files::INSTRUCTIONS, !is_prose(path))).unwrap_or("PATH")
 }

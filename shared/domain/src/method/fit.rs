@@ -107,6 +107,12 @@ fn remedy(need: Need) -> &'static str {
 pub fn check_harness(settings: &Settings, harness: &Harness) -> Result<(), Problem> {
     let scope = settings.scope.matcher()?;
     let editable = crate::steer::editable_files(settings, harness);
+    if settings.search.uses(Stage::Pool) && harness.files().contains_key(router::ROUTES) {
+        let hint = "delete .router/ to start from its best sibling, or use another method";
+        return Err(settings
+            .lacks(Stage::Pool, "a harness with no router yet", hint)
+            .at("[search]"));
+    }
     for stage in settings.search.all_stages() {
         let wanted = match stage {
             Stage::Credit if editable.len() < 2 => "two or more text files that may change",

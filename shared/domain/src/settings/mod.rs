@@ -137,8 +137,12 @@ impl Settings {
 
     /// Whether a repeated rollout is sure to give the same answer, and so is not worth paying for.
     pub fn agent_is_deterministic(&self) -> bool {
-        self.agent_is_built_in()
-            && self.model(AGENT).is_some_and(|(_, model)| model.is_deterministic())
+        self.is_deterministic_on(AGENT)
+    }
+
+    /// The same, on the model that has this name under `[models]`.
+    pub fn is_deterministic_on(&self, model: &str) -> bool {
+        self.agent_is_built_in() && self.model(model).is_some_and(|(_, it)| it.is_deterministic())
     }
 
     /// What the built-in agent would read from a harness. A command agent's files are its own affair.

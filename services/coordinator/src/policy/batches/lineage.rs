@@ -1,7 +1,7 @@
 //! Which harness is patched next, and what becomes of a patch that passes.
 
 use evolve_domain::id::HarnessId;
-use evolve_domain::method::Stage;
+use evolve_domain::method::{Bar, Stage};
 use evolve_domain::run::Stop;
 
 use super::archive::Archive;
@@ -35,13 +35,19 @@ impl Lineage {
         }
     }
 
-    /// The rollouts that an edit takes beyond its gate, and those to keep for the epoch's end.
-    pub fn reserves(&self, run: &Run) -> (usize, usize) {
-        match self {
-            Self::Pool(pool) => (pool.tasks(), 3 * run.validation_size()),
-            // A validated harness is only ever replaced by another, so one more validation is kept.
-            _ => (0, if run.best() == run.original() { 0 } else { run.validation_size() }),
-        }
+    /// The rollouts that an edit takes beyond its gate, and those that must be left beside all
+    /// edits, in an epoch that began with `start`.
+    pub fn reserves(&self, run: &Run, start: HarnessId) -> (usize, usize) {
+        let validations = match Bar::of(run.settings()) {
+            // The best sibling, the router and the original.
+            Bar::Open => 3,
+            // The gate validates every harness but the first.
+            Bar::BothSplits | Bar::FewerCalls => usize::from(run.best() == run.original()),
+            // A validated harness is only ever replaced by another.
+            _ => usize::from(start != run.original()),
+        };
+        let (an_edit, root) = if let Self::Pool(pool) = self { pool.costs() } else { (0, 0) };
+        (an_edit, root + validations * run.validation_size())
     }
 
     /// Nominates the best that it then knows of.

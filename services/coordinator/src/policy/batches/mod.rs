@@ -1,6 +1,7 @@
 //! The loop of the HarnessEvolve paper (arXiv 2609.00829). Every preset is this loop with other stages.
 
 mod archive;
+mod cost;
 mod credit;
 mod lineage;
 mod pool;
@@ -12,6 +13,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use self::cost::{Cost, affordable_batch_size};
 use self::credit::Turns;
 use self::lineage::Lineage;
 use self::step::{Fate, Step};
@@ -21,8 +23,8 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
     let settings = run.settings();
     let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
     let mut train = run.train().to_vec();
-    let batch_size = affordable_batch_size(run).await?;
     let (mut lineage, mut turns) = (Lineage::new(run), Turns::default());
+    let batch_size = affordable_batch_size(run, &lineage).await?;
     let mut finalists = vec![run.original(), run.best()];
     finalists.dedup();
     let mut epochs_without_gain = 0;
@@ -67,8 +69,7 @@ async fn run_epoch(
     turns: &mut Turns,
 ) -> Result<Option<HarnessId>, Stop> {
     let settings = run.settings();
-    let (upkeep, closing) = lineage.reserves(run);
-    let mut rejections = 0;
+    let (start, mut rejections) = (run.best(), 0);
 
     for (index, &batch) in batches.iter().enumerate() {
         let place = format!("epoch {}, batch {} of {}", epoch + 1, index + 1, batches.len());
@@ -76,11 +77,12 @@ async fn run_epoch(
         let batches = batches[first..=index].iter().rev().copied().collect();
         let step = Step { run: run.at(&place), place, batches, repeat: epoch };
         let run = &step.run;
-        let an_edit = run.gate_size(&step.batches) + upkeep;
-        let edits = affordable_edits(run, batch.len() + closing, an_edit).await?;
-
         let parent = lineage.parent(run);
-        let mut diagnosed = run.diagnose(parent, batch, epoch, edits * an_edit + closing).await?;
+        let remit = turns.next(run, parent).await?;
+        let cost = Cost::of(run, &step.batches, lineage, start);
+        let edits = cost.affordable_edits(run).await?;
+
+        let mut diagnosed = run.diagnose(parent, batch, epoch, cost.after_diagnosis(edits)).await?;
         if diagnosed.clusters.is_empty() {
             let is_unpatched = [parent, run.best()] == [run.original(); 2];
             if is_unpatched && run.validate(&[parent]).await == Ok(vec![1.0]) {
@@ -88,7 +90,7 @@ async fn run_epoch(
             }
             continue;
         }
-        diagnosed.steer.remit = turns.next(run, parent).await?;
+        diagnosed.steer.remit = remit;
 
         let (mut kept, mut ending) = (Vec::new(), None);
         for fate in step.try_edits(parent, &diagnosed, edits).await {
@@ -156,32 +158,4 @@ async fn choose(run: &Run, epoch: u32, harnesses: &[HarnessId]) -> Result<f64, S
         figure(best)
     ));
     Ok(scores[best])
-}
-
-/// A budget that cannot pay for one whole batch and its gate gets smaller batches.
-async fn affordable_batch_size(run: &Run) -> Result<usize, Stop> {
-    let wanted = run.settings().batch_size.min(run.train().len());
-    let mut size = wanted;
-    while let Err(stop) = run.require(2 * size, 1).await {
-        if size == 1 {
-            return Err(stop);
-        }
-        size /= 2;
-    }
-    if size < wanted {
-        run.log(format!(
-            "The budget is too small for batches of {wanted}, so they have {size} tasks"
-        ));
-    }
-    Ok(size)
-}
-
-/// As many as the stages ask for, or as still fit beside `fixed` other rollouts.
-async fn affordable_edits(run: &Run, fixed: usize, an_edit: usize) -> Result<usize, Stop> {
-    for edits in (2..=run.edits()).rev() {
-        if run.require(fixed + edits * an_edit, edits as u64).await.is_ok() {
-            return Ok(edits);
-        }
-    }
-    run.require(fixed + an_edit, 1).await.map(|()| 1)
 }

@@ -37,8 +37,9 @@ impl Pool {
         }
     }
 
-    pub fn tasks(&self) -> usize {
-        self.tasks.len()
+    /// The rollouts that a new sibling takes, and those that the root has yet to take.
+    pub fn costs(&self) -> (usize, usize) {
+        (self.tasks.len(), if self.siblings.is_empty() { self.tasks.len() } else { 0 })
     }
 
     /// A round's parents are those of the last round's children that cover most.

@@ -143,18 +143,19 @@ async fn get_patch(
     let edits = diagnosed.for_each_of(run.side_by_side(run.edits()));
     let proposed =
         join_all(edits.iter().map(|it| run.propose(run.best(), it, OnRejection::MoveOn)));
-    let mut proposed = futures::join!(proposed, refresh).0.into_iter();
-    let first = proposed.next().expect("there is always one edit")?;
-    for spare in proposed {
-        if let Ok(Proposed::Candidate(candidate)) = spare {
-            board.state().shelf.push((cause, candidate));
+    let (mut candidates, mut ending) = (Vec::new(), Ok(None));
+    for proposed in futures::join!(proposed, refresh).0 {
+        match proposed {
+            Ok(Proposed::Candidate(candidate)) => candidates.push(candidate),
+            Ok(Proposed::Nothing) => {}
+            Ok(Proposed::Exhausted) => ending = Err(Stop::Exhausted),
+            Err(stop) => ending = Err(stop),
         }
     }
-    match first {
-        Proposed::Candidate(candidate) => Ok(Some(candidate)),
-        Proposed::Nothing => Ok(None),
-        Proposed::Exhausted => Err(Stop::Exhausted),
-    }
+    let mut candidates = candidates.into_iter();
+    let Some(first) = candidates.next() else { return ending };
+    board.state().shelf.extend(candidates.map(|spare| (cause, spare)));
+    Ok(Some(first))
 }
 
 async fn explain(
