@@ -160,7 +160,7 @@ fn a_pruning_that_fresh_rollouts_prove_worse_is_withdrawn() {
     let project = world::bare_project(&agent);
     project.write("harness/skills/one/SKILL.md", skill("one", "Helps"));
     let said = project.run("ablate harness --out out").ok();
-    assert_has(&said, "Nothing is pruned: without skills/one/SKILL.md it proved worse");
+    assert_has(&said, "Nothing is pruned: without skills/one/SKILL.md it did worse");
     assert!(project.path("out/pruned/skills/one/SKILL.md").exists());
 }
 

@@ -69,6 +69,7 @@ fn stage(status: &Status) -> String {
         (None, (done, asked)) if asked > 1 => {
             format!("{} {}/{asked}", progress.stage, done.min(asked))
         }
+        _ if progress.stage.is_empty() => "starting".to_owned(),
         _ => progress.stage.clone(),
     })
 }

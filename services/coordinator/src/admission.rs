@@ -42,7 +42,7 @@ pub fn check(submission: &Submission, mut openings: Openings) -> Result<(), Prob
     match goal {
         Goal::Evolve | Goal::Check { .. } => method::check_harness(settings, harness)?,
         Goal::WriteChecks { sample, anchors } => checks::admit(submission, sample, *anchors)?,
-        Goal::Ablate { sample, parts, .. } => ablate::admit(sample, parts)?,
+        Goal::Ablate { sample, parts, .. } => ablate::admit(sample, harness, parts)?,
         _ => {}
     }
     // A test of a saving needs so many tasks that `check` says so before it spends.

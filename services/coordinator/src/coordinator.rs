@@ -193,6 +193,7 @@ impl Control for Coordinator {
             settings: settings.id(),
             budget: settings.budget,
             pass_score: settings.scorer.pass_score,
+            method: settings.search.method(),
             ..stored
         };
         store.save_status(&lease, &status).await?;

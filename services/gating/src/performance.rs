@@ -47,7 +47,7 @@ pub fn rule(
     figures.extend(calls.map(|[before, after]| format!("{before} → {after} model calls")));
     let is_leaner = calls.is_some_and(|[before, after]| after < before);
     let reason = match bar {
-        Bar::Open => "it joins the pool untried".to_owned(),
+        Bar::Open => "the pool takes every sibling".to_owned(),
         Bar::BothSplits | Bar::FewerCalls if !has_risen && !is_leaner => {
             return reject(figures.join("; "));
         }

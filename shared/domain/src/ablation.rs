@@ -86,7 +86,7 @@ pub struct Pruning {
     pub dropped: Vec<HarnessPart>,
     /// From the full harness to the pruned one, in rollouts that had no say in what was dropped.
     pub check: TestResult,
-    /// Whether the check proved it worse, so that the full harness stays.
+    /// Whether it did worse in the check, so that the full harness stays.
     pub is_withdrawn: bool,
 }
 

@@ -62,7 +62,8 @@ impl Grounds {
             all.iter().find(|grounds| grounds.candidate.as_ref().is_some_and(is_it))
         };
         let proposed = *candidate.parents.get(1).unwrap_or(&candidate.harness);
-        made(&|own| own.harness == proposed).or_else(|| made(&|own| own.gist == candidate.gist))
+        made(&|own| own.harness == proposed && own.gist == candidate.gist)
+            .or_else(|| made(&|own| own.gist == candidate.gist))
     }
 
     /// The causes that the patch is meant to fix: all of them, unless its proposer named some.

@@ -1,11 +1,14 @@
 //! A harness that holds several, with a table of how each did, so that a task can go to the one
 //! that did best on tasks like it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::harness::{File, FilePath, Harness};
 use crate::id::UnitId;
+use crate::merge::merge;
 use crate::patch;
 use crate::score::Fraction;
 
@@ -23,8 +26,9 @@ pub struct Route {
     pub scores: Vec<Fraction>,
 }
 
-/// The first sibling is the harness's own files. The next has the files of `.router/2/` laid over
-/// those, less the ones that `.router/2.deleted` lists, and so on.
+/// The first sibling is the harness's own files. The next is those with the changes from
+/// `.router/1/` to `.router/2/`, and so on, so that a later edit reaches them all. Each such folder
+/// has the files in which any differ, and `.router/N.deleted` lists those that it lacks.
 pub struct Router {
     pub siblings: Vec<Harness>,
     pub routes: Vec<Route>,
@@ -52,7 +56,13 @@ impl Router {
             routes.push(route);
         }
         let count = routes.first().map_or(1, |route| route.scores.len());
-        let siblings = (1..=count).map(|number| sibling(harness, number));
+        let (own, base) = (bare(harness)?, as_stored(harness, 1)?);
+        let siblings = (1..=count).map(|number| {
+            merge(&base, &own, &as_stored(harness, number)?).ok_or_else(|| {
+                let message = format!("an edit rewrites a line that {FOLDER}{number}/ changes too");
+                Problem::new(message, format!("make it in {FOLDER} as well, or delete that folder"))
+            })
+        });
         Ok(Some(Self { siblings: siblings.collect::<Result<_, _>>()?, routes }))
     }
 
@@ -60,18 +70,18 @@ impl Router {
         let path = |path: String| {
             FilePath::try_from(path).map_err(|why| Problem::new(why, "shorten the file's path"))
         };
-        let bare = self.siblings.iter().map(|harness| sibling(harness, 1));
-        let bare = bare.collect::<Result<Vec<_>, _>>()?;
-        let mut files = bare[0].files().clone();
-        for (other, number) in bare[1..].iter().zip(2..) {
+        let first = &self.siblings[0];
+        let changes = self.siblings.iter().flat_map(|other| patch::changes(first, other));
+        let differing: BTreeSet<_> = changes.map(|change| change.path).collect();
+        let mut files = first.files().clone();
+        for (sibling, number) in self.siblings.iter().zip(1..) {
             let mut deleted = String::new();
-            for change in patch::changes(&bare[0], other) {
-                match change.after {
+            for &own in &differing {
+                match sibling.files().get(own) {
                     Some(file) => {
-                        let place = path(format!("{FOLDER}{number}/{}", change.path))?;
-                        files.insert(place, file.clone());
+                        _ = files.insert(path(format!("{FOLDER}{number}/{own}"))?, file.clone())
                     }
-                    None => deleted += &format!("{}\n", change.path),
+                    None => deleted += &format!("{own}\n"),
                 }
             }
             if !deleted.is_empty() {
@@ -85,12 +95,16 @@ impl Router {
     }
 }
 
-fn sibling(harness: &Harness, number: usize) -> Result<Harness, Problem> {
+fn bare(harness: &Harness) -> Result<Harness, Problem> {
+    let own = harness.files().iter().filter(|(path, _)| !is_part(path.as_str()));
+    Harness::new(own.map(|(path, file)| (path.clone(), file.clone())).collect())
+}
+
+/// A sibling as it was when the router was made, in the files in which any differ.
+fn as_stored(harness: &Harness, number: usize) -> Result<Harness, Problem> {
     let deleted = harness.text(&format!("{FOLDER}{number}.deleted")).unwrap_or_default();
-    let mut files = harness.files().clone();
-    files.retain(|path, _| {
-        !is_part(path.as_str()) && !deleted.lines().any(|it| it == path.as_str())
-    });
+    let mut files = bare(harness)?.files().clone();
+    files.retain(|path, _| !deleted.lines().any(|line| line == path.as_str()));
     let folder = format!("{FOLDER}{number}/");
     files.extend(harness.files().iter().filter_map(|(path, file)| {
         let own = path.as_str().strip_prefix(&folder)?.to_owned();

@@ -1,13 +1,13 @@
 //! A run, as its user submits it and sees it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Problem;
-use crate::candidate::Attempt;
+use crate::candidate::{Attempt, Candidate};
 use crate::cluster::Queue;
 use crate::course::Course;
 use crate::expense::Noise;
@@ -249,6 +249,9 @@ pub struct Status {
     /// The lowest score that passes, if that is not 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pass_score: Option<Fraction>,
+    /// The policy with any added stages, as in `paper + no-change`, unless it is the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
     pub spent: Spent,
     pub progress: Progress,
     pub findings: Findings,
@@ -270,6 +273,7 @@ impl Status {
             tasks: submission.tasks.map(Vec::len),
             budget: submission.settings.budget,
             pass_score: submission.settings.scorer.pass_score,
+            method: submission.settings.search.method(),
             spent: Spent::default(),
             progress: Progress::default(),
             findings: Findings::default(),
@@ -319,17 +323,24 @@ impl Status {
 
     /// How many patches the proposer made.
     pub fn tried(&self) -> usize {
-        self.findings.attempts.iter().filter(|attempt| attempt.candidate.undoes.is_none()).count()
+        let attempts = self.findings.attempts.iter();
+        attempts.filter(|it| it.candidate.undoes.is_none() && !self.is_a_join(it)).count()
     }
 
-    /// The accepted attempts that make the best harness of the original, in order.
+    /// The proposer's patches that make the best harness of the original, in order.
     pub fn kept(&self) -> Vec<&Attempt> {
-        let mut wanted = self.findings.best;
+        self.ancestry().into_iter().filter(|attempt| !self.is_a_join(attempt)).collect()
+    }
+
+    /// The same, with the merges and the router that join them.
+    pub fn ancestry(&self) -> Vec<&Attempt> {
+        let mut wanted: HashSet<_> = self.findings.best.into_iter().collect();
         let (mut kept, mut undone) = (Vec::new(), Vec::new());
         for (place, attempt) in self.findings.attempts.iter().enumerate().rev() {
-            if attempt.decision.accepted && Some(attempt.candidate.harness) == wanted {
-                wanted = attempt.candidate.parents.first().copied();
-                match attempt.candidate.undoes {
+            let Candidate { harness, parents, undoes, .. } = &attempt.candidate;
+            if attempt.decision.accepted && wanted.remove(harness) {
+                wanted.extend(if self.is_a_join(attempt) { parents } else { &parents[..1] });
+                match *undoes {
                     _ if undone.contains(&place) => {}
                     Some(earlier) => undone.push(earlier),
                     None => kept.push(attempt),
@@ -338,5 +349,15 @@ impl Status {
         }
         kept.reverse();
         kept
+    }
+
+    /// Whether it joins harnesses that were each accepted. A patch that is merged before it is
+    /// decided is none.
+    fn is_a_join(&self, Attempt { candidate, .. }: &Attempt) -> bool {
+        let is_accepted = |harness: &HarnessId| {
+            let mut attempts = self.findings.attempts.iter();
+            attempts.any(|other| other.decision.accepted && other.candidate.harness == *harness)
+        };
+        candidate.undoes.is_none() && candidate.parents[1..].iter().any(is_accepted)
     }
 }

@@ -3,6 +3,7 @@
 use evolve_domain::harness::{Harness, Mode};
 use evolve_domain::id::HarnessId;
 use evolve_domain::patch::{self, Change};
+use evolve_domain::router;
 use evolve_domain::settings::Settings;
 use evolve_domain::text::shorten;
 use schemars::JsonSchema;
@@ -39,7 +40,8 @@ pub struct FileDiff {
 impl Diff {
     /// The files share `room`, in bytes.
     pub fn new(from: &Harness, to: &Harness, settings: &Settings, room: usize) -> Self {
-        let changes = patch::changes(from, to);
+        let mut changes = patch::changes(from, to);
+        changes.sort_by_key(|change| router::is_part(change.path.as_str()));
         let shown = &changes[..changes.len().min(MOST_FILES)];
         let file = |change: &Change| {
             FileDiff::new(change, settings.is_memory(change.path), room / shown.len())
@@ -60,7 +62,8 @@ impl FileDiff {
         let count = |sign| all.iter().filter(|line| line.starts_with(sign)).count();
         let (added, removed) = (count('+'), count('-'));
 
-        let mut left = if is_memory { room.min(ROOM_FOR_MEMORY) } else { room };
+        let is_routes = change.path.as_str() == router::ROUTES;
+        let mut left = if is_memory || is_routes { room.min(ROOM_FOR_MEMORY) } else { room };
         let mut lines = Vec::new();
         for line in &all {
             if left <= BYTES_A_LINE {
@@ -75,11 +78,17 @@ impl FileDiff {
                  deploys that text. It gains no validation or test task."
             )
         });
+        let routes = is_routes.then(|| {
+            format!(
+                "Each task goes to the sibling that did best on the most alike of these {added} train \
+                 tasks, so deploying this deploys their text. Only the built-in agent routes."
+            )
+        });
         Self {
             path: change.path.to_string(),
             added,
             removed,
-            notes: notes(change).chain(memory).collect(),
+            notes: notes(change).chain(memory).chain(routes).collect(),
             is_binary: change.texts().is_none(),
             is_deleted: change.after.is_none(),
             is_cut: lines != all,

@@ -108,7 +108,7 @@ pub struct PatchName {
 impl Patch {
     /// In the order of their numbers.
     pub fn all_of(status: &Status) -> Vec<Self> {
-        let (attempts, kept) = (&status.findings.attempts, status.kept());
+        let (attempts, kept) = (&status.findings.attempts, status.ancestry());
         let maker = |harness: Option<&HarnessId>, before: usize| {
             let made_it = |attempt: &Attempt| {
                 attempt.decision.accepted && Some(&attempt.candidate.harness) == harness

@@ -73,7 +73,7 @@ fn no_patch_is_asked_for_that_the_budget_cannot_see_through() {
         ("policy = 'paper'\nstages = ['no-change']", 250),
         ("policy = 'darwinx'", 190),
         ("policy = 'mad-rsi'\nmodels = ['second']", 270),
-        ("policy = 'self-harness'", 150),
+        ("policy = 'self-harness'", 200),
         ("policy = 'harness-s'", 250),
     ] {
         let project = world::project(&agent, FIXER);
@@ -93,12 +93,13 @@ fn no_patch_is_asked_for_that_the_budget_cannot_see_through() {
 #[test]
 fn spare_edits_are_tried_under_the_default_policy_when_no_proposal_is_left() {
     let agent = world::agent();
-    let proposer = "case $(grep -o 'take number .' README.md) in *3) rule=parcels;; *) rule=$RANDOM$$;; esac\n\
+    let proposer = "rule=$(grep -o 'take number .' README.md | sed 's/.*3/parcels. Rule for returns. Rule for logins/')\n\
         echo Rule for $rule. >> harness/AGENTS.md";
     let project = world::project(&agent, proposer);
     project.edit("evolve.toml", "policy = 'paper'", "stages = ['parallel-edits']");
+    project.set("models.agent", "concurrency = 4");
     let result = project.set("budget", "proposals = 4").evolve();
-    assert_eq!(result["test"]["evolved"], 0.5, "{result}");
+    assert_eq!(result["test"]["evolved"], 1.0, "{result}");
 }
 
 #[test]

@@ -17,6 +17,8 @@ fn self_harness_merges_the_edits_of_one_batch_that_hold_on_both_splits() {
     let project = world::project(&agent, FIXER);
     let result = under(&project, "self-harness", 3).edit("evolve.toml", "= 12", "= 48").evolve();
     assert_eq!(result["test"]["evolved"], 0.75, "{result}");
+    assert_eq!(result["patches"], json!({"tried": 3, "kept": 2}));
+    assert_eq!(result["method"], "self-harness");
     assert_decided(&project, false, "25.0% → 0.0% on validation");
     assert_has(&findings(&project)["log"].to_string(), "50.0% → 75.0% on its train batch");
 
@@ -46,6 +48,9 @@ END
     under(&project, "growing", 2).edit("evolve.toml", "= 12", "= 48").evolve();
     assert_decided(&project, false, "it changes no code");
     assert_decided(&project, true, "25.0% → 25.0% on validation; 48 → 36 model calls");
+
+    let project = world::project(&agent, FIXER);
+    assert_eq!(under(&project, "growing", 99).evolve()["stop"], "no_usable_patch");
 }
 
 #[test]
@@ -127,7 +132,7 @@ fn harnessevo_tries_each_file_and_then_stays_with_the_one_that_earned_credit() {
     project.write("harness/unread.md", "Nothing reads this.\n");
     under(&project, "harnessevo", 4).edit("evolve.toml", "= 12", "= 24").evolve();
     assert_eq!(summaries(&project), ["AGENTS.md", "unread.md", "AGENTS.md", "AGENTS.md"]);
-    assert_has(&findings(&project)["log"].to_string(), "AGENTS.md are worth +25.0 points");
+    assert_has(&findings(&project)["log"].to_string(), "AGENTS.md add +25.0 points");
 
     project
         .write("propose.sh", FIXER)

@@ -62,11 +62,19 @@ fn harness_s_routes_among_siblings_that_no_one_harness_can_match() {
     let result = project.run(&cluster.run()).json();
     assert!(result["test"]["evolved"].as_f64().unwrap() > 0.9, "{result}");
 
+    assert_eq!(result["patches"]["kept"], 3);
+    assert!(!project.read("out/report.md").contains("Patches not kept"));
+
+    // An edit of the harness's own file reaches every sibling.
+    project.edit("out/harness/AGENTS.md", "Resolve", "Settle");
+    let calls = agent.calls();
     for ticket in [901, 902, 903] {
         let mut ask = project.command("agent --harness out/harness");
         let said = crate::support::project::Process::start(ask.arg(world::question(ticket))).wait();
         assert_eq!(said.ok().trim(), world::answer(ticket));
     }
+    assert!(agent.requests()[calls..].iter().all(|it| it.system().starts_with("Settle")));
+    project.run("ablate out/harness").fails_with(&["has a router"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `runs` and `show`.
 
 use evolve_domain::Problem;
+use evolve_domain::goal::Goal;
 use evolve_domain::patch;
 use evolve_domain::run::{State, Status};
 use serde_json::{Value, json};
@@ -67,7 +68,9 @@ fn cells(status: &Status) -> [String; 5] {
         (None, _) => "paused".to_owned(),
     };
     let gain = status.test().map_or("-".to_owned(), |test| wording::gain(&test.conclusion));
-    [status.run.to_string(), wording::moment(status.started), result, gain, wording::spend(status)]
+    let method = status.method.clone().filter(|_| status.goal == Goal::Evolve);
+    let spent = [wording::spend(status)].into_iter().chain(method).collect::<Vec<_>>().join(" · ");
+    [status.run.to_string(), wording::moment(status.started), result, gain, spent]
 }
 
 pub async fn show(args: ShowArgs) -> Result<(), Problem> {

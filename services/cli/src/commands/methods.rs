@@ -1,6 +1,8 @@
 //! `methods`: the policies, and the stages that they are made of.
 
-use evolve_domain::method::{Loop, METHODS, Method, Stage};
+use std::collections::BTreeSet;
+
+use evolve_domain::method::{Loop, METHODS, Method, Need, Stage};
 use serde_json::{Value, json};
 
 use crate::terminal;
@@ -35,14 +37,20 @@ fn describe_method(method: &Method) -> String {
         Loop::Batches => "by batches",
     };
     let stages: Vec<_> = method.stages.iter().map(|stage| stage.name()).collect();
-    format!("  {:<16}{source:<18}{runs}, with {}", method.name, stages.join(", "))
+    let line = format!("  {:<16}{source:<18}{runs}, with {}", method.name, stages.join(", "));
+    let needs = method.stages.iter().flat_map(|stage| stage.facts().needs);
+    with_needs(line, needs.filter(|need| **need != Need::Batches))
 }
 
 fn describe_stage(stage: Stage) -> String {
     let facts = stage.facts();
-    let needs: Vec<_> = facts.needs.iter().map(|need| need.describe()).collect();
-    let line = format!("  {stage:<16}{}", facts.summary);
-    if needs.is_empty() { line } else { format!("{line}\n{:18}Needs {}", "", needs.join("; ")) }
+    with_needs(format!("  {stage:<16}{}", facts.summary), facts.needs.iter())
+}
+
+fn with_needs<'a>(line: String, needs: impl Iterator<Item = &'a Need>) -> String {
+    let needs: BTreeSet<_> = needs.map(|need| need.describe()).collect();
+    let needs = Vec::from_iter(needs).join("; ");
+    if needs.is_empty() { line } else { format!("{line}\n{:18}Needs {needs}", "") }
 }
 
 fn stage_as_json(stage: Stage) -> Value {

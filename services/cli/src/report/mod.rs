@@ -2,7 +2,7 @@
 
 mod folder;
 
-use evolve_domain::goal::Measurement;
+use evolve_domain::goal::{Goal, Measurement};
 use evolve_domain::run::{State, Status};
 use evolve_domain::transfer;
 use evolve_domain::verdict::Verdict;
@@ -53,6 +53,9 @@ pub fn json(status: &Status) -> Value {
                 }
             }
         }
+    }
+    if let Some(method) = status.method.as_ref().filter(|_| status.goal == Goal::Evolve) {
+        object["method"] = json!(method);
     }
     object["spent"] = json!(status.spent);
     object["tasks"] = json!(status.tasks);

@@ -17,7 +17,7 @@ impl Run {
     /// All that leads from `ancestor` to `harness`, as one patch.
     pub fn lineage_as_patch(&self, ancestor: HarnessId, harness: HarnessId) -> Candidate {
         let summary = format!("Merge the lineage of {}", self.name(harness));
-        arranged(harness, ancestor, summary)
+        arranged(harness, vec![ancestor], summary)
     }
 
     /// One harness that routes among `siblings`, by their scores on `tasks`. The first is the best.
@@ -41,16 +41,17 @@ impl Run {
         if let Some(was_accepted) = tried {
             return Ok(was_accepted.then_some(routed));
         }
-        let summary = format!("Route each task to one of {} siblings", siblings.len());
-        let candidate = arranged(routed, siblings[0].0, summary);
-        let reason =
-            format!("it holds the text of {} train tasks; validation decides", tasks.len());
+        let parents: Vec<_> = siblings.iter().map(|(harness, _)| *harness).collect();
+        let names: Vec<_> = parents.iter().map(|&harness| self.name(harness)).collect();
+        let summary = format!("Route each task to one of these siblings: {}", names.join(", "));
+        let candidate = arranged(routed, parents, summary);
+        let reason = format!("each adds to what the others solve, of {} train tasks", tasks.len());
         let decision = self.review(&candidate, Decision::accept(Gate::Performance, reason)).await?;
         Ok(self.record(candidate, decision).decision.accepted.then_some(routed))
     }
 }
 
-fn arranged(harness: HarnessId, parent: HarnessId, summary: String) -> Candidate {
-    let gist = Digest::of(&(parent, harness));
-    Candidate { harness, parents: vec![parent], summary, fixes: Vec::new(), gist, undoes: None }
+fn arranged(harness: HarnessId, parents: Vec<HarnessId>, summary: String) -> Candidate {
+    let gist = Digest::of(&(&parents, harness));
+    Candidate { harness, parents, summary, fixes: Vec::new(), gist, undoes: None }
 }

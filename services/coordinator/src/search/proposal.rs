@@ -13,6 +13,7 @@ use super::effect::Effect;
 use super::{Diagnosed, Run};
 
 const PARALLEL_EDITS: usize = 4;
+const REPEATED: &str = "this very change has been tried: make another";
 
 /// What follows when the quality gate would reject a patch.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,18 +92,21 @@ impl Run {
                     return self.watch_proposal(false).map(|()| Proposed::Nothing);
                 }
             };
-            self.watch_proposal(true)?;
+            if evidence.steer.remit.is_none() {
+                self.watch_proposal(true)?;
+            }
             if self.is_in_hand(&candidate) {
                 self.log(format!("Two edits came to the same patch: {}", candidate.summary));
                 return Ok(Proposed::Nothing);
             }
             let decision = self.check_quality(&candidate, evidence, moves_on).await?;
             if decision.accepted {
-                return Ok(Proposed::Candidate(candidate));
+                return self.watch_proposal(true).map(|()| Proposed::Candidate(candidate));
             }
             revise = Some(self.record(candidate, decision));
         }
-        Ok(Proposed::Nothing)
+        // A proposer that cannot keep to its remit will not learn to on the next batch.
+        self.watch_proposal(evidence.steer.remit.is_none()).map(|()| Proposed::Nothing)
     }
 
     /// Whether another edit has come to this harness, and is yet to be decided.
@@ -150,10 +154,13 @@ impl Run {
         };
         self.watch_repeats(moves_on && is_repeated)?;
         if is_repeated || !moves_on && candidate.harness == self.original() {
-            return Ok(Decision::reject(
-                Gate::Quality,
-                "this very change has been tried: make another",
-            ));
+            let attempts = &self.notes().findings.attempts;
+            let first = attempts.iter().find(|past| past.candidate.harness == candidate.harness);
+            let fault = first.filter(|it| {
+                it.decision.gate == Gate::Quality && !it.decision.reason.starts_with(REPEATED)
+            });
+            let fault = fault.map(|it| format!(" ({})", it.decision.reason)).unwrap_or_default();
+            return Ok(Decision::reject(Gate::Quality, format!("{REPEATED}{fault}")));
         }
         self.begin("quality gate");
         let shown = evidence

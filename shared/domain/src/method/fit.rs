@@ -6,13 +6,16 @@ use crate::agent_files::HOOKS;
 use crate::harness::{Harness, is_script};
 use crate::problem::closest;
 use crate::router;
-use crate::settings::{OPTIMIZER, Proposer, Settings};
+use crate::settings::{AGENT, OPTIMIZER, Proposer, Settings};
 
 impl Settings {
     pub(crate) fn check_method(&self) -> Result<(), Problem> {
         let search = &self.search;
         let Some(method) = Method::named(&search.policy) else {
             let hint = match closest(&search.policy, METHODS.iter().map(|method| method.name)) {
+                _ if Stage::ALL.iter().any(|stage| stage.name() == search.policy) => {
+                    format!("that is a stage: write `stages = [\"{}\"]`", search.policy)
+                }
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => {
                     "use `triage`, `paper` or another that `harness-evolve methods` lists".into()
@@ -29,6 +32,10 @@ impl Settings {
         if !search.models.is_empty() && !search.uses(Stage::Disagreement) {
             let hint = "set `policy = \"mad-rsi\"`, or remove `models`";
             return Err(Problem::new("only the stage `disagreement` reads `models`", hint));
+        }
+        if search.models.iter().any(|name| name == AGENT) {
+            let hint = "list only the others: the agent's own model always runs";
+            return Err(Problem::new("`models` names `agent`", hint));
         }
         let stages = search.all_stages();
         for (at, &stage) in stages.iter().enumerate() {
@@ -95,7 +102,7 @@ fn remedy(need: Need) -> &'static str {
             "add [models.optimizer] or a `command` under [proposer], and no other `kind`"
         }
         Need::SecondModel => {
-            "add a table such as [models.second], and `models = [\"second\"]` here"
+            "name a table under [models] here, as in `models = [\"small\"]` for [models.small]"
         }
         Need::Reruns => "set `temperature` above 0 under [models.agent], or use another method",
         Need::BuiltInAgent => "use another method with a command or a runner",

@@ -107,7 +107,7 @@ stages! {
     Skills "skills": Propose, [Writer, BuiltInAgent], [Remit],
         "Take only skills: five general ones, and five a topic";
     Credit "credit": Propose, [Batches, Writer], [Remit],
-        "Patch one file at a time, and most often the one with most credit";
+        "Patch one of two or more files at a time, most often the one with most credit";
     StrictGain "strict-gain": Gate, [Batches], [Bar],
         "The score on the batch must rise";
     BothSplits "both-splits": Gate, [Batches], [Bar],
@@ -141,7 +141,7 @@ impl Need {
             Self::SecondModel => "a second model",
             Self::Reruns => "an agent whose answers can vary",
             Self::BuiltInAgent => "the built-in agent",
-            Self::TaskText => "leave to keep train tasks in the harness",
+            Self::TaskText => "`examples = true`, since it keeps train tasks in the harness",
         }
     }
 }

@@ -42,7 +42,7 @@ fn mistyped(message: &str) -> (String, String) {
     let form = match wanted {
         "f64" => "a number, with no quotes or unit",
         "u32" | "u64" | "usize" => "a whole number, 0 or more, with no quotes",
-        "a sequence" => r#"a list, such as ["python3", "script.py"]"#,
+        "a sequence" => r#"a list, as in ["one"] or ["one", "two"]"#,
         "a string" | "path string" => "text in quotes",
         "a boolean" => "true or false",
         _ if message.starts_with("relative URL") => {

@@ -107,6 +107,13 @@ impl SearchSettings {
         all
     }
 
+    /// The policy with any added stages. `None` for the default.
+    pub fn method(&self) -> Option<String> {
+        let names =
+            [self.policy.as_str()].into_iter().chain(self.stages.iter().map(|it| it.name()));
+        Some(names.collect::<Vec<_>>().join(" + ")).filter(|name| *name != Self::default().policy)
+    }
+
     pub fn goes_by_batches(&self) -> bool {
         Method::named(&self.policy).is_some_and(|method| method.runs == Loop::Batches)
     }

@@ -75,7 +75,7 @@ fn pruning_lines(Pruning { dropped, check, is_withdrawn, .. }: &Pruning) -> Vec<
         change(result)
     );
     if *is_withdrawn {
-        return vec![format!("Nothing is pruned: without {dropped} it proved worse"), checked];
+        return vec![format!("Nothing is pruned: without {dropped} it did worse"), checked];
     }
     let caveat = "The pruned harness is not proved: it was chosen on these tasks, and a run's \
         verdict holds only for the harness that the run tested";

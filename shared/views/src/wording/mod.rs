@@ -46,8 +46,9 @@ pub fn summary(status: &Status) -> Vec<String> {
     }
     let (kept, tried) = (status.kept().len(), status.tried());
     let patches = if tried == 1 { "patch" } else { "patches" };
-    let searched =
-        (status.goal == Goal::Evolve).then(|| format!("{kept} of {tried} {patches} kept · "));
+    let method = status.method.as_ref().map(|method| format!("{method} · ")).unwrap_or_default();
+    let searched = (status.goal == Goal::Evolve)
+        .then(|| format!("{method}{kept} of {tried} {patches} kept · "));
     lines.push(format!(
         "{}{} · {}",
         searched.unwrap_or_default(),

@@ -7,8 +7,10 @@ mod prune;
 use evolve_domain::Problem;
 use evolve_domain::ablation::{Ablation, Credit, HarnessPart, PartCredit};
 use evolve_domain::goal::Sample;
+use evolve_domain::harness::Harness;
 use evolve_domain::id::HarnessId;
 use evolve_domain::message::Interruption;
+use evolve_domain::router;
 use evolve_domain::task::Split;
 
 use self::bench::Bench;
@@ -20,7 +22,13 @@ use crate::session::Session;
 const MOST_PARTS: usize = 100;
 
 /// Refuses what could give no sound result.
-pub fn admit(sample: &Sample, parts: &[HarnessPart]) -> Result<(), Problem> {
+pub fn admit(sample: &Sample, full: &Harness, parts: &[HarnessPart]) -> Result<(), Problem> {
+    if full.files().contains_key(router::ROUTES) {
+        return Err(Problem::new(
+            "the harness has a router, whose files work only together",
+            "`compare` it with a copy that has no .router/, or ablate that copy",
+        ));
+    }
     if sample.split == Split::Test {
         return Err(Problem::new(
             "`ablate` chooses what to prune, and nothing may be chosen on test tasks",

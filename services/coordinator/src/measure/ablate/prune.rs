@@ -11,6 +11,9 @@ use super::bench::Bench;
 use super::part::Part;
 use crate::final_test::paired;
 
+/// A small check proves little, so a fall of more than this withdraws the pruning even unproved.
+const LARGEST_FALL: f64 = 0.05;
+
 /// The first drop has been run as a variant, and the check at the end has two sides.
 pub fn most_harnesses(parts: usize) -> usize {
     parts - 1 + 2
@@ -48,7 +51,7 @@ pub async fn prune(
         .filter(|(at, part)| taken.contains(at) || part.is_gone_from(&pruned))
         .map(|(_, part)| part.name.clone())
         .collect();
-    let is_withdrawn = check.is_proved_worse();
+    let is_withdrawn = check.is_proved_worse() || check.conclusion.gain < -LARGEST_FALL;
     Ok(Some(Pruning { harness: pruned.id(), dropped, check, is_withdrawn }))
 }
 

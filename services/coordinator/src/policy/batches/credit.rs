@@ -49,7 +49,7 @@ async fn most_credited(run: &Run, harness: HarnessId, parts: &[FilePart]) -> Opt
         let scores = run.validate(&[harness, without, alone, run.original()]).await.ok()?;
         let (left_out, left_in) = (scores[0] - scores[1], scores[2] - scores[3]);
         run.log(format!(
-            "The changes to {path} are worth {:+.1} points when left out, and {:+.1} alone",
+            "The changes to {path} add {:+.1} points to the others, and {:+.1} by themselves",
             100.0 * left_out,
             100.0 * left_in
         ));

@@ -1,5 +1,6 @@
 //! Which harness is patched next, and what becomes of a patch that passes.
 
+use evolve_domain::candidate::Candidate;
 use evolve_domain::id::HarnessId;
 use evolve_domain::method::{Bar, Stage};
 use evolve_domain::run::Stop;
@@ -60,7 +61,12 @@ impl Lineage {
                 for (at, patch) in kept.into_iter().enumerate() {
                     let landed = match at {
                         0 => Some(patch),
-                        _ => step.merge(patch.candidate, step.run.best()).await?,
+                        _ => {
+                            let summary =
+                                format!("Merge {}", step.run.name(patch.candidate.harness));
+                            step.merge(Candidate { summary, ..patch.candidate }, step.run.best())
+                                .await?
+                        }
                     };
                     if let Some(Kept { candidate, .. }) = landed {
                         passed.push(candidate.harness);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
-use evolve_domain::score::Fraction;
+use evolve_domain::score::{Fraction, mean};
 
 use super::step::Kept;
 use crate::search::{Run, TrainTask};
@@ -55,7 +55,14 @@ impl Pool {
     pub async fn adopt(&mut self, run: &Run, kept: Vec<Kept>) -> Result<(), Stop> {
         let root = (self.siblings.is_empty() && !kept.is_empty()).then_some(self.root);
         for harness in root.into_iter().chain(kept.iter().map(|it| it.candidate.harness)) {
-            self.siblings.push((harness, run.evaluate(harness, &self.tasks, 0).await?.scores()));
+            let scores = run.evaluate(harness, &self.tasks, 0).await?.scores();
+            let percent = 100.0 * mean(scores.iter().map(|score| score.get()));
+            run.log(format!(
+                "In the pool, {} scores {percent:.1}% on {} train tasks",
+                run.name(harness),
+                scores.len()
+            ));
+            self.siblings.push((harness, scores));
             run.nominate(self.cover(0, 1)[0].0);
         }
         Ok(())

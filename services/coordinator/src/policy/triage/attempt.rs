@@ -43,10 +43,14 @@ pub async fn attempt(run: &Run, board: &Board, cause: Cause) -> Result<(), Stop>
     let shown = shown(&survey, cause, turn);
     let is_moot = || !survey.is_wide(cause) && is_overtaken(board, cause, earlier_patches);
     let try_a_patch = || async {
-        match get_patch(run, board, cause, &shown, turn).await? {
-            Some(candidate) => land(run, board, cause, &shown, candidate, is_moot).await,
-            None => Ok(false),
+        let mut patches = get_patches(run, board, cause, &shown, turn).await?.into_iter();
+        while let Some(candidate) = patches.next() {
+            if land(run, board, cause, &shown, candidate, is_moot).await? {
+                board.state().shelf.extend(patches.map(|spare| (cause, spare)));
+                return Ok(true);
+            }
         }
+        Ok(false)
     };
     let is_kept = run.with_revisions(try_a_patch).await?;
     let fruitless = &mut board.state().fruitless_tries;
@@ -124,17 +128,17 @@ async fn reproduce(run: &Run, board: &Board, cause: Cause, turn: u32) -> Result<
     Ok(board.state().survey().cost(cause) > SHARE_THAT_MUST_HOLD * before.cost(cause))
 }
 
-/// One from the shelf, or a new one that has passed the quality gate.
-async fn get_patch(
+/// One from the shelf, or the new ones that have passed the quality gate.
+async fn get_patches(
     run: &Run,
     board: &Board,
     cause: Cause,
     shown: &[usize],
     turn: u32,
-) -> Result<Option<Candidate>, Stop> {
+) -> Result<Vec<Candidate>, Stop> {
     let shelved = board.state().shelf.iter().position(|(other, _)| *other == cause);
     if let Some(at) = shelved {
-        return Ok(Some(board.state().shelf.remove(at).1));
+        return Ok(vec![board.state().shelf.remove(at).1]);
     }
     let diagnosed = explain(run, board, cause, shown, turn).await?;
     // The agent's slots would be idle meanwhile.
@@ -143,7 +147,7 @@ async fn get_patch(
     let edits = diagnosed.for_each_of(run.side_by_side(run.edits()));
     let proposed =
         join_all(edits.iter().map(|it| run.propose(run.best(), it, OnRejection::MoveOn)));
-    let (mut candidates, mut ending) = (Vec::new(), Ok(None));
+    let (mut candidates, mut ending) = (Vec::new(), Ok(Vec::new()));
     for proposed in futures::join!(proposed, refresh).0 {
         match proposed {
             Ok(Proposed::Candidate(candidate)) => candidates.push(candidate),
@@ -152,10 +156,7 @@ async fn get_patch(
             Err(stop) => ending = Err(stop),
         }
     }
-    let mut candidates = candidates.into_iter();
-    let Some(first) = candidates.next() else { return ending };
-    board.state().shelf.extend(candidates.map(|spare| (cause, spare)));
-    Ok(Some(first))
+    if candidates.is_empty() { ending } else { Ok(candidates) }
 }
 
 async fn explain(

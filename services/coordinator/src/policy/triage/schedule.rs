@@ -92,7 +92,7 @@ impl Schedule {
             let Some(cause) = self.next_cause(&board.state()) else { break };
             let closing = self.closing(run, &board.state());
             let own = ROLLOUTS_AN_ATTEMPT.min(2 * board.tasks.len());
-            new += u64::from(board.state().shelf.iter().all(|(other, _)| *other != cause));
+            new += 1;
             if let Err(stop) = run.require(self.owed() + closing + own, new).await {
                 // What is under way may cost less than was kept for it.
                 self.stop = Some(stop).filter(|_| self.causes().count() == 0);

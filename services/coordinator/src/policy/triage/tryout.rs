@@ -90,7 +90,9 @@ impl Plan {
         board.state().habits.learn(&finding.lesson);
 
         let mut account = self.describe(&seen);
-        if finding.accepted && !self.is_vouched_for(&seen) {
+        if !finding.accepted && !seen.is_empty() {
+            account += ", so a gain is too unlikely";
+        } else if finding.accepted && !self.is_vouched_for(&seen) {
             finding.accepted = false;
             account += ", and nothing shows that it does no harm";
         }
@@ -98,6 +100,12 @@ impl Plan {
             && let Some(fall) = self.guard(run, board, candidate).await
         {
             (finding.accepted, account) = (false, fall);
+        }
+        let has_slipped = |(at, entry): &(usize, Entry)| {
+            self.trial.witnesses[*at].group == Group::Passing && entry.has_failed()
+        };
+        if finding.accepted && self.trial.is_audited && seen.iter().any(has_slipped) {
+            account += "; the audit will tell harm from chance";
         }
         let entries = seen.into_iter().map(|(at, entry)| (self.tasks[at].0, entry)).collect();
         Ok(Tried { finding, entries, account })
