@@ -193,6 +193,7 @@ fn an_ablation_that_cannot_be_sound_or_paid_for_is_refused_before_any_call() {
         ("no/such", "neither a run nor a project"),
         ("harness --split test", "nothing may be chosen on test tasks"),
         ("harness --out harness", "would replace your harness"),
+        ("harness --out .", "is a project's folder"),
         ("harness --out mine", "is not from an earlier run"),
     ] {
         project.run(&format!("ablate {arguments}")).fails_with(&[words]);

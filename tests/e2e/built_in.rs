@@ -50,8 +50,7 @@ fn tools_skills_and_the_shell_answer_the_model_and_so_do_its_mistakes() {
         .run("agent hello")
         .ok();
     let wanted = [
-        "3|Error",
-        "negative",
+        "3|Error: negative",
         "tools/add.js:4",
         "one JSON object",
         "the argument `a`",

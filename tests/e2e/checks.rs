@@ -155,6 +155,15 @@ fn the_budget_holds_and_a_resumed_run_writes_its_checks() {
 }
 
 #[test]
+fn no_other_command_shows_the_anchors_to_an_agent() {
+    let agent = world::agent();
+    let project = world::bare_project(&agent);
+    project.write("anchors.csv", anchors(0..4)).write("notes.txt", "");
+    let ended = project.write("harness/agent.toml", "shell = true").run("eval --limit 1");
+    assert_has(&ended.stderr, "the agent can read notes.txt\n");
+}
+
+#[test]
 fn what_could_choose_no_checks_is_refused_before_any_call() {
     let (agent, optimizer) = (world::agent(), optimizer(|topic, _| finding(topic)));
     let project = project(&agent, &optimizer);
@@ -170,6 +179,10 @@ fn what_could_choose_no_checks_is_refused_before_any_call() {
     ] {
         project.write("anchors.csv", anchors).run(CHECKS).fails_with(&[wanted]);
     }
+    project.write("anchors.csv", anchors(0..4)).write("labels.csv", anchors(0..4));
+    project
+        .run("checks --anchors labels.csv")
+        .fails_with(&["could read the answers in labels.csv"]);
     project.run("checks --anchors none.yaml").fails_with(&["cannot read none.yaml", "--anchors"]);
     project.run("checks --anchors anchors.csv --out train.jsonl --force").fails_with(&[".js file"]);
     project.set("scorer", "kind = 'checks'").run("eval").fails_with(&["there is no `checks`"]);

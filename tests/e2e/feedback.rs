@@ -24,7 +24,7 @@ fn agent() -> Mock {
 }
 
 struct Server {
-    process: Process,
+    _process: Process,
     url: String,
 }
 
@@ -32,7 +32,7 @@ impl Server {
     fn start(project: &Project, flags: &str) -> Self {
         let mut command = project.command(&format!("agent --listen 127.0.0.1:0 {flags}"));
         let mut process = Process::start(command.env("HARNESS_EVOLVE_TOKEN", "right"));
-        Self { url: process.wait_for_line("Serving Chat Completions at "), process }
+        Self { url: process.wait_for_line("Serving Chat Completions at "), _process: process }
     }
 
     fn post(&self, path: &str, key: &str, body: &str) -> (u16, Value) {
@@ -131,8 +131,8 @@ fn a_judge_is_blind_and_must_prefer_the_revision_in_both_orders() {
     let agent = agent();
     let project = world::bare_project(&agent);
     project.write("evolve.toml", project.read("evolve.toml") + &judge.table("judge"));
-    let server = Server::start(&project, "--feedback kept.jsonl");
-    assert_has(&server.process.stderr(), "set `feedback = \"kept.jsonl\"` under [tasks]");
+    let server =
+        Server::start(project.set("tasks", "feedback = 'kept.jsonl'"), "--feedback kept.jsonl");
     let id = server.ask_about(501);
     server.refuses(&id, "Say poor", "prefers the earlier answer: it solves the ticket");
     server.refuses(&id, "Say middling", "changed with the order");
@@ -229,12 +229,30 @@ fn feedback_is_refused_at_the_start_without_a_verifier_or_a_file_of_its_own() {
         ("kept.jsonl --checks none.js", "there is no none.js"),
         ("kept.jsonl --checks broken.js", "SyntaxError"),
         ("test.jsonl --checks checks.js", "holds your own tasks"),
-        ("kept.csv --checks checks.js", "does not end in .jsonl"),
-        ("nowhere/kept.jsonl --checks checks.js", "cannot write"),
+        ("kept.jsonl --checks checks.js", "set `feedback = \"kept.jsonl\"` under [tasks]"),
+        ("harness/../kept.jsonl --checks checks.js", "could read your clients' conversations"),
+        ("../kept.csv --checks checks.js", "does not end in .jsonl"),
+        ("../nowhere/kept.jsonl --checks checks.js", "cannot write"),
     ] {
         project
             .run(&format!("agent --listen 127.0.0.1:0 --feedback {flags}"))
             .fails_with(&[wanted]);
     }
     assert!(!project.path("kept.jsonl").exists());
+}
+
+#[test]
+fn feedback_may_wait_for_review_outside_the_project() {
+    let (agent, elsewhere) = (agent(), Project::empty());
+    let project = world::bare_project(&agent);
+    std::os::unix::fs::symlink(elsewhere.path(""), project.path("elsewhere")).unwrap();
+    project.write("checks.js", CHECKS);
+    let flags = "agent --listen 127.0.0.1:0 --checks checks.js --feedback";
+    // Agents' files are gathered through links.
+    project.run(&format!("{flags} elsewhere/kept.jsonl")).fails_with(&["agents could read"]);
+
+    std::fs::remove_file(project.path("elsewhere")).unwrap();
+    let mut command = project.command(flags);
+    Process::start(command.arg(elsewhere.path("kept.jsonl"))).wait_for_line("Serving Chat");
+    assert_eq!(elsewhere.read("kept.jsonl"), "");
 }

@@ -189,6 +189,33 @@ fn calls_under_an_alias_are_scored_by_the_tools_own_name() {
     assert!(agent.requests().iter().any(|request| crate::built_in::results(request) == [told]));
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_search_for_tools_names_them_by_their_aliases_and_has_none_itself() {
+    let agent = Mock::start(|request| match crate::built_in::results(request)[..] {
+        _ if !request.system().contains("Think") => Reply::text("no"),
+        [] => Reply::calls(&[("search_tools", r#"{"query": "refund"}"#)]),
+        [found] => {
+            Reply::calls(&[(found.split("- ").nth(1).unwrap().split(':').next().unwrap(), "{}")])
+        }
+        [.., "paid"] => Reply::text(world::answer(world::ticket(request.messages()[1]))),
+        _ => Reply::text("no"),
+    });
+    let project = job(&agent, "protocol-shift", ticket, &[SOUND]);
+    let tool = "export const description = 'Pays a refund';\nexport default () => 'paid';";
+    project
+        .write("harness/tools/refund.js", tool)
+        .write("harness/agent.toml", "tool_search = true\nfold_bytes = 100000")
+        .evolve();
+    assert_fates(&project, &[Ok(())]);
+    let is_shifted = |request: &Request| {
+        tools(request) == ["search_tools", "fold_memory", "env_refund"]
+            && crate::built_in::results(request)
+                == ["You can now call:\n- env_refund: Pays a refund", "paid"]
+    };
+    assert!(agent.requests().iter().any(is_shifted));
+}
+
 /// A command agent is to shout a file in place, and to leave a note of its name beside it.
 #[cfg(target_os = "linux")]
 fn shouting(agent: &Mock, original: &str, patches: &[&str]) -> Project {
@@ -246,6 +273,23 @@ fn a_task_whose_files_are_moved_is_not_shown_its_own_answer() {
     let is_told = |request: &Request| request.messages().contains(&&*world::answer(0));
     assert!(world::calls_on(&agent, 1..2).iter().all(is_told));
     assert!(!world::calls_on(&agent, 0..1).iter().any(is_told));
+}
+
+#[test]
+fn a_task_whose_files_are_moved_is_not_routed_by_its_own_scores() {
+    let agent = Mock::start(|request| answer_if(request.system().contains("Think"), request));
+    let input = |n| format!("{} in a.txt", world::question(n));
+    let task = |n| json!({"input": input(n), "expected": world::answer(n), "files": {"a.txt": ""}});
+    let project = job(&agent, "protocol-shift", task, &[SOUND]);
+    let route = json!({"input": input(0), "scores": [0, 1]});
+    project
+        .write("harness/.router/routes.jsonl", route.to_string())
+        .write("harness/.router/2/examples.jsonl", r#"{"input": "zzz", "output": "far"}"#)
+        .evolve();
+    assert_has(&log(&project), "no shortcut was confirmed with the task's files renamed");
+    let is_routed = |request: &Request| request.messages().contains(&"far");
+    assert!(world::calls_on(&agent, 1..2).iter().all(is_routed));
+    assert!(!world::calls_on(&agent, 0..1).iter().any(is_routed));
 }
 
 #[test]

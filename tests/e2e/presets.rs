@@ -67,6 +67,8 @@ fn a_login_is_renewed_at_home_and_lent_without_its_refresh_token_or_a_trace() {
     assert_eq!(user.run(&project, "eval --json", "").json()["spent"]["usd"], 8.0);
     let exported = project.run("export").ok();
     assert_has(&exported, "[login] key=.");
+    user.run(&project, "eval --split train", "").ok();
+    crate::training_data::assert_all_left_out(&project, "own", "a coding agent's prompt is not");
     assert!(!(exported + &project.everything_in(".harness-evolve")).contains("-token-1"));
 }
 

@@ -69,6 +69,22 @@ fn the_result_says_how_much_of_what_is_left_a_harness_can_fix() {
 }
 
 #[test]
+fn what_the_model_wrote_into_a_fold_backs_no_claim() {
+    let agent = Mock::start(|request| match request.body.to_string() {
+        _ if request.system().contains("episodic") => {
+            Reply::text(json!({"episodic": "Found ORD-4711", "working": "", "tool": ""}))
+        }
+        sent if sent.contains("ORD-4711") => Reply::text("It is order ORD-4711"),
+        _ if results(request).is_empty() => {
+            Reply::calls(&[("read_task_file", r#"{"path": "a.txt"}"#)])
+        }
+        _ => Reply::calls(&[("fold_memory", "{}")]),
+    });
+    let said = job(&agent).write("harness/agent.toml", "fold_bytes = 100000\n").run("run").ok();
+    assert_has(&said, "12 with an unbacked claim");
+}
+
+#[test]
 fn after_a_final_test_it_counts_the_finalists_held_out_failures_up_to_a_limit() {
     let agent = world::agent();
     let project = world::project(&agent, FIXER);

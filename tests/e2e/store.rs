@@ -132,6 +132,7 @@ async fn the_first_trajectory_stays_and_only_train_is_shown(
                 ending: Ending::Answered,
                 error: None,
                 performed: None,
+                dialogue: None,
                 score: None,
                 timing: None,
                 changed_files,

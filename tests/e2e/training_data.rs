@@ -17,6 +17,13 @@ fn rows(project: &Project, flags: &str) -> Vec<Value> {
     printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+#[track_caller]
+pub fn assert_all_left_out(project: &Project, prompt: &str, why: &str) {
+    let ended = project.run(&format!("export --format sft --prompt {prompt}"));
+    assert_has(&ended.stderr, &format!("are left out, as {why}"));
+    ended.fails_with(&["no train task has a passing rollout"]);
+}
+
 fn ticket_of(row: &Value) -> usize {
     world::ticket(row["prompt"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap())
 }
@@ -104,13 +111,121 @@ fn rows_are_bounded_for_each_task_and_a_bare_one_ends_with_the_answer_that_was_s
     assert_eq!(bare[0]["completion"], json!([said("assistant", world::answer(ticket))]));
 }
 
+/// The job with one train task, and these files in its harness.
+fn one_task(agent: &Mock, files: &[(&str, &str)]) -> Project {
+    let project = world::bare_project(agent);
+    project.write("train.jsonl", world::rows(0..1));
+    for (name, text) in files {
+        project.write(&format!("harness/{name}"), text);
+    }
+    project
+}
+
 #[test]
 fn a_vote_gives_the_reply_that_won() {
-    let agent = in_turn(&["wrong", "{}", "{}"]);
-    let project = world::bare_project(&agent);
-    project.write("harness/agent.toml", "votes = 3").run("eval --split train --limit 1").ok();
+    let agent = in_turn(&["not {}", "{}", "{}"]);
+    // A router's note comes before all other steps.
+    let routes = (".router/routes.jsonl", r#"{"input": "Ticket", "scores": [1]}"#);
+    let project = one_task(&agent, &[("agent.toml", "votes = 3"), routes]);
+    project.run("eval --split train").ok();
     let row = &rows(&project, "sft")[0];
-    assert_eq!(row["completion"], json!([said("assistant", world::answer(ticket_of(row)))]));
+    assert_eq!(row["prompt"], agent.requests()[1].body["messages"]);
+    assert_eq!(row["completion"], json!([said("assistant", world::answer(0))]));
+}
+
+#[cfg(target_os = "linux")]
+const PEEK: (&str, &str) =
+    ("tools/peek.js", "export const description = 'd'; export default () => 'seen'.repeat(300)");
+
+/// Calls `peek` so many times, and then gives the right answer.
+#[cfg(target_os = "linux")]
+fn peeking(times: usize) -> Mock {
+    Mock::start(move |request| match request.number {
+        _ if request.system().contains("episodic") => {
+            Reply::text(json!({"episodic": "", "working": "", "tool": ""}))
+        }
+        number if number < times => Reply::calls(&[("peek", "{}")]),
+        _ => Reply::text(world::answer(0)),
+    })
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_row_is_what_the_model_was_sent_whatever_scripts_did_beside_it() {
+    let rewrite = "({ messages: [first, ...rest] }) =>
+        ({ messages: [{ ...first, content: `${first.content} Contract` }, ...rest] })";
+    let own_call = "async (_, agent) => void await agent.callTool('peek')";
+    for (hook, code) in [
+        ("onStart", rewrite),
+        ("beforeModel", rewrite),
+        ("onStart", own_call),
+        ("afterStep", own_call),
+    ] {
+        let (agent, hooks) = (peeking(1), format!("export const {hook} = {code};"));
+        let project = one_task(&agent, &[PEEK, ("hooks.js", &hooks)]);
+        project.run("eval --split train").ok();
+        for prompt in ["own", "original"] {
+            let row = &rows(&project, &format!("sft --prompt {prompt}"))[0];
+            assert_eq!(row["prompt"], agent.requests()[0].body["messages"], "{hooks}");
+            let turns = row["completion"].as_array().unwrap().iter();
+            let roles: Vec<_> = turns.map(|message| &message["role"]).collect();
+            assert_eq!(roles, ["assistant", "tool", "assistant"], "{hooks}");
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_rollout_that_shows_no_one_conversation_is_left_out_with_its_reason() {
+    let right = world::answer(0);
+    let overrules = format!("export const afterStep = () => ({{ answer: '{right}' }});");
+    let corrects = format!("export default async (agent) => (await agent.run(), '{right}');");
+    let reminds = "export const beforeModel = ({ messages }) =>
+        ({ messages: [...messages, { role: 'user', content: 'Hurry' }] });";
+    let rewrites = "export const afterStep = ({ type }) => type === 'tool' && { result: 'other' };";
+    let asks_twice = "export default async (agent) => (await agent.chat('Plan'), agent.run());";
+    let wrong = || in_turn(&["not {}"]);
+    for (agent, file, why) in [
+        (wrong(), ("hooks.js", &*overrules), "a hook or a script gave their answer"),
+        (wrong(), ("agent.js", &*corrects), "a hook or a script gave their answer"),
+        (peeking(1), ("hooks.js", reminds), "they are not one conversation"),
+        (peeking(0), ("agent.js", asks_twice), "they are not one conversation"),
+        (peeking(1), ("hooks.js", rewrites), "a hook rewrote a tool's result"),
+        (peeking(2), ("agent.toml", "fold_bytes = 1000"), "their earlier turns were folded"),
+    ] {
+        let project = one_task(&agent, &[PEEK, file]);
+        assert_eq!(project.run("eval --split train --json").json()["evaluation"]["score"], 1.0);
+        for prompt in ["own", "bare"] {
+            assert_all_left_out(&project, prompt, why);
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_programs_later_turn_is_kept_and_its_second_conversation_is_not() {
+    let (first, reply) = (said("user", "First"), said("assistant", "Hm"));
+    let ask = |messages: Value| {
+        let body = json!({"model": "any", "messages": messages});
+        format!(
+            "curl -s -o reply -H \"Authorization: Bearer $OPENAI_API_KEY\" \
+             -H 'Content-Type: application/json' -d '{body}' \"$OPENAI_BASE_URL/chat/completions\"\n"
+        )
+    };
+    let agent = Mock::start(|_| Reply::text("Hm"));
+    let asking = |second: Value| {
+        let project = one_task(&agent, &[]);
+        let program = ask(json!([first])) + &ask(second) + "echo " + &world::answer(0);
+        project.write("agent.sh", program).set("agent", "command = ['sh', 'agent.sh']");
+        project.run("eval --split train").ok();
+        project
+    };
+    let project = asking(json!([first, reply, said("user", "Second")]));
+    let completion = json!([reply, said("user", "Second"), reply]);
+    assert_eq!(rows(&project, "sft")[0]["completion"], completion);
+    assert_all_left_out(&project, "bare", "a program's answer is not the model's reply");
+    let project = asking(json!([said("user", "Second")]));
+    assert_all_left_out(&project, "own", "they are not one conversation");
 }
 
 #[test]
@@ -181,6 +296,7 @@ fn a_run_with_nothing_to_train_on_is_an_error() {
     project.write("evolve.toml", project.read("evolve.toml") + &other.table("other"));
     project.run("eval").ok();
     project.run("export --format sft").fails_with(&["no train task has a passing rollout"]);
+    project.run("export --out .").fails_with(&["is a project's folder"]);
     project.run("export --per-task 2").fails_with(&["do not apply to ATIF"]);
     project.run("compare harness harness --split train --models other --allow-tie").ok();
     project.run("export --format sft").fails_with(&["no train task has a passing rollout"]);

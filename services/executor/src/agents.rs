@@ -87,7 +87,7 @@ impl Agents {
         let mut trajectory =
             self.built_in(rig).await?.run(rig, errand, &self.models, meter).await?;
         let note = Message::new(Speaker::Tool, format!("Routed to sibling {}", chosen + 1));
-        trajectory.steps.insert(0, Step::instant(Actor::Harness, note, 0));
+        trajectory.open_with(Step::instant(Actor::Harness, note, 0));
         Ok(trajectory)
     }
 

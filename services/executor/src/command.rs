@@ -122,5 +122,5 @@ fn trajectory(task: &[Message], errand: &Errand, ran: Ran) -> Trajectory {
         ending,
         error.map(|how| format!("it {how}\n{}", finished.stderr).trim_end().to_owned()),
     );
-    Trajectory { changed_files, ..trajectory }
+    Trajectory { changed_files, dialogue: record.dialogue, ..trajectory }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use evolve_domain::Problem;
+use evolve_domain::dialogue::Dialogue;
 use evolve_domain::harness::{FilePath, Files, Harness};
 use evolve_domain::message::{Errand, Interruption};
 use evolve_domain::settings::{CodingAgent, Preset};
@@ -131,7 +132,7 @@ fn record(transcript: &Transcript, call: ModelCall, end_ms: u64) -> Record {
     if let Some(last) = steps.iter_mut().rfind(|step| step.actor == Actor::Agent) {
         last.call = Some(call);
     }
-    Record { steps, calls: 1, ..Record::default() }
+    Record { steps, dialogue: Some(Dialogue::Retold), calls: 1, ..Record::default() }
 }
 
 /// A harness that is one skill's folder, where the program looks for skills. Otherwise nothing.

@@ -9,6 +9,7 @@ use evolve_domain::message::Errand;
 use evolve_domain::router::Router;
 use evolve_domain::score::Fraction;
 
+use crate::built_in::as_written;
 use crate::built_in::memory::Memory;
 
 const NEIGHBOURS: usize = 5;
@@ -35,7 +36,8 @@ impl Routing {
 
     /// A tie goes to the earlier sibling, and the first is the best over all.
     pub fn choose(&self, errand: &Errand) -> usize {
-        let ranked = self.tasks.ranked(&errand.input, errand.unit);
+        let input = as_written(errand);
+        let ranked = self.tasks.ranked(&input, errand.unit);
         let near: Vec<_> =
             ranked.filter(|(_, likeness)| *likeness > 0.0).take(NEIGHBOURS).collect();
         let total = |sibling: usize| -> f64 {

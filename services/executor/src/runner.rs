@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use evolve_domain::Problem;
+use evolve_domain::dialogue::Dialogue;
 use evolve_domain::harness::Harness;
 use evolve_domain::message::{Errand, Interruption};
 use evolve_domain::money::Usage;
@@ -158,21 +159,26 @@ fn trajectory(
         };
         let error = Some(format!("the runner {how}\n{}", finished.stderr));
         let trajectory = Trajectory::new(recorded(record.steps), String::new(), ending, error);
-        return Ok(Trajectory { score: Some(Score::fail(ending.describe())), ..trajectory });
+        return Ok(Trajectory {
+            score: Some(Score::fail(ending.describe())),
+            dialogue: record.dialogue,
+            ..trajectory
+        });
     }
     let printed: Printed =
         printed_json(&finished.stdout).map_err(|why| format!("printed no score: {why}"))?;
     let told = printed.trajectory.as_ref().map(evolve_atif::read).transpose();
     let told = told.map_err(|why| format!("printed a trajectory that is not ATIF: {why}"))?;
     let is_action = |step: &&Step| step.actor == Actor::Agent;
-    let steps = match told.filter(|steps| steps.iter().any(|step| is_action(&step))) {
-        Some(steps) => with_paid_calls(steps, &record),
-        None => recorded(record.steps),
+    let (steps, dialogue) = match told.filter(|steps| steps.iter().any(|step| is_action(&step))) {
+        Some(steps) => (with_paid_calls(steps, &record), Some(Dialogue::Unbroken)),
+        None => (recorded(record.steps), record.dialogue),
     };
     let last_said = || steps.iter().rfind(is_action).map(|step| step.message.text());
     let output = printed.output.or_else(last_said).unwrap_or_default();
     Ok(Trajectory {
         score: Some(printed.score.into()),
+        dialogue,
         ..Trajectory::new(steps, output, Ending::Answered, None)
     })
 }

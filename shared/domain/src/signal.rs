@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use crate::diagnosis::Symptom;
 use crate::settings::{ScorerKind, ScorerSettings};
-use crate::task::{Part, Speaker, Task};
+use crate::task::{Part, Task};
 use crate::text::{find_json, labels_chosen};
+use crate::tool_error;
 use crate::trajectory::{Actor, Ending, Step, Trajectory};
 
 const MANY_BLOCKED_CALLS: usize = 3;
@@ -22,10 +23,6 @@ const REPEATS: usize = 3;
 /// Such as `ORD-1234` or `CA1831`. A bare number may have been worked out, so it is no claim.
 static IDENTIFIER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\b[A-Za-z]+[-_]?[0-9]{3,}[A-Za-z0-9]*").unwrap());
-/// How the built-in agent, coding agents and most tools begin a refusal.
-static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^\s*(\{\s*"|<tool_use_)?(?i:error)("\s*:\s*["{]|[:>])"#).unwrap()
-});
 
 /// A fault of process, in the order in which they are looked for.
 #[derive(
@@ -43,7 +40,7 @@ impl Signal {
     /// The first that fires on a failed rollout. With none, the fault is in its answer.
     pub fn first(trajectory: &Trajectory) -> Option<Self> {
         let results: Vec<_> = tool_results(trajectory).collect();
-        let blocked = results.iter().filter(|text| REFUSAL.is_match(text)).count();
+        let blocked = results.iter().filter(|text| tool_error::is_refusal(text)).count();
         if !results.is_empty() && has_unbacked_claim(trajectory) {
             Some(Self::UnbackedClaim)
         } else if blocked >= MANY_BLOCKED_CALLS && 2 * blocked >= results.len() {
@@ -74,21 +71,23 @@ fn tool_results(trajectory: &Trajectory) -> impl Iterator<Item = &str> {
 }
 
 fn has_unbacked_claim(trajectory: &Trajectory) -> bool {
+    let is_written = |step: &Step| step.actor == Actor::Agent || step.call.is_some();
     // The harness's notes repeat the agent's own answer.
-    let is_a_source = |step: &&Step| match step.actor {
-        Actor::User | Actor::Tool => true,
-        Actor::Harness => step.message.speaker != Speaker::Tool,
-        Actor::Agent => false,
-    };
-    let sources = || trajectory.steps.iter().filter(is_a_source).map(|step| &step.message);
+    let steps = || trajectory.steps.iter().filter(|step| !step.is_note());
     // What an image shows cannot be checked.
-    if sources().flat_map(|message| &message.parts).any(|part| matches!(part, Part::Image { .. })) {
+    let mut given = steps().filter(|step| !is_written(step)).flat_map(|step| &step.message.parts);
+    if given.any(|part| matches!(part, Part::Image { .. })) {
         return false;
     }
     let plain = |text: &str| text.to_lowercase().replace(['-', '_', ' '], "");
-    let given: Vec<_> = sources().map(|message| plain(&message.text())).collect();
-    let mut claims = IDENTIFIER.find_iter(&trajectory.output).map(|claim| plain(claim.as_str()));
-    claims.any(|claim| given.iter().all(|text| !text.contains(&claim)))
+    let texts: Vec<_> = steps().map(|step| (step, plain(&step.message.text()))).collect();
+    let is_backed = |claim: &str| {
+        let naming = || texts.iter().filter(|(_, text)| text.contains(claim)).map(|it| it.0);
+        // Once the model has written it, the harness may only be handing it back, as a fold does.
+        naming().next().is_some_and(|first| !is_written(first))
+            || naming().any(|step| matches!(step.actor, Actor::User | Actor::Tool))
+    };
+    IDENTIFIER.find_iter(&trajectory.output).any(|claim| !is_backed(&plain(claim.as_str())))
 }
 
 /// Three times in a row, or to the same result. Tests that are rerun between edits are no loop.

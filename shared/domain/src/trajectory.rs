@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::dialogue::Dialogue;
 use crate::expense::Timing;
 use crate::harness::{File, FilePath};
 use crate::money::Usage;
@@ -92,6 +93,8 @@ pub struct Trajectory {
     /// The names and arguments of the calls that were carried out, where a hook changed or blocked some.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub performed: Option<Vec<(String, String)>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialogue: Option<Dialogue>,
     /// A runner's own score for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<Score>,
@@ -139,8 +142,17 @@ impl Trajectory {
             error,
             changed_files: ChangedFiles::default(),
             performed: None,
+            dialogue: None,
             score: None,
             timing: None,
+        }
+    }
+
+    /// Puts a step before the others, whose places the dialogue has.
+    pub fn open_with(&mut self, step: Step) {
+        self.steps.insert(0, step);
+        if let Some(Dialogue::Traced { prompt, completion }) = &mut self.dialogue {
+            prompt.iter_mut().chain(completion).for_each(|place| *place += 1);
         }
     }
 
@@ -250,6 +262,11 @@ impl Step {
 
     pub fn is_instructions(&self) -> bool {
         self.actor == Actor::Harness && self.message.speaker == Speaker::System
+    }
+
+    /// What the harness did, for whoever reads the trajectory.
+    pub fn is_note(&self) -> bool {
+        self.actor == Actor::Harness && self.message.speaker == Speaker::Tool
     }
 
     pub fn label(&self) -> &'static str {

@@ -70,7 +70,7 @@ proptest! {
     ) {
         let step = |&length| Step::instant(Actor::Agent, Message::new(Speaker::Assistant, "é".repeat(length)), 0);
         let steps = lengths.iter().map(step).collect();
-        let trajectory = Trajectory { steps, output: String::new(), ending: Ending::Answered, error: None, changed_files: Default::default(), performed: None, score: None, timing: None };
+        let trajectory = Trajectory { steps, output: String::new(), ending: Ending::Answered, error: None, changed_files: Default::default(), performed: None, dialogue: None, score: None, timing: None };
         let focus = focus.index(lengths.len());
         let transcript = trajectory.transcript(limit, Some(focus));
         prop_assert!(transcript.len() < limit * 5 / 4);

@@ -15,7 +15,7 @@ use evolve_files::write_file;
 use crate::args::Place;
 use crate::backend::Backend;
 use crate::follower::Follower;
-use crate::project::{Project, Reader};
+use crate::project::{ANCHORS, Project, Reader};
 use crate::terminal;
 
 pub const FILE: &str = "checks.js";
@@ -52,6 +52,14 @@ pub async fn checks(args: Args) -> Result<(), Problem> {
     let anchors =
         evolve_tasks::read_anchors(&args.anchors, &config.tasks, &project.folder, &mut notes)?;
     let anchors = anchors.to_attachment()?;
+    if project.exposes(&config, &args.anchors) {
+        return Err(Problem::new(
+            format!("in other runs, agents could read the answers in {}", args.anchors.display()),
+            format!(
+                "name it {ANCHORS}.csv or the like, beside evolve.toml, or move it out of the project"
+            ),
+        ));
+    }
     notes.iter().for_each(|note| terminal::note(&format!("note: {note}")));
 
     let work = async |backend: &Backend| {
@@ -62,11 +70,7 @@ pub async fn checks(args: Args) -> Result<(), Problem> {
         submission.goal = Goal::WriteChecks { sample, anchors: anchors.id() };
         submission.attachments.push(anchors);
         let mut follower = Follower::new(backend, &project, server, args.json);
-        let status = backend.control.submit(submission).await?;
-        if server.is_some() {
-            project.remember_remote_run(&status.run)?;
-        }
-        let status = follower.see_through(status, Vec::new()).await?;
+        let status = follower.submit(submission).await?;
         hand_over(&status, &out, args.force, &follower)
     };
     Backend::to_work(&project, server).await?.with(work).await

@@ -17,7 +17,7 @@ use evolve_files::failed;
 use evolve_tasks::Lock;
 
 pub use self::config::{Config, Written, read_checks};
-pub use self::private::is_namesake;
+pub use self::private::{ANCHORS, is_namesake, real_place};
 pub use self::submission::Reader;
 pub use self::support::holds_packages;
 

@@ -15,10 +15,40 @@ use crate::report;
 /// A shorter value is a stand-in such as `none`, and may be anywhere.
 const SHORTEST_KEY: usize = 16;
 
+/// Beside evolve.toml, this and its namesakes hold the labelled outputs of `checks`.
+pub const ANCHORS: &str = "anchors";
+
+impl Project {
+    /// Whether a command that is not told of this file would put it in a harness or among an
+    /// agent's files. It need not exist yet.
+    pub fn exposes(&self, config: &Config, file: &Path) -> bool {
+        let private = Private::of(self, config);
+        let roots = [Some(config.real_folder.clone()), fs::canonicalize(&config.harness).ok()];
+        let is_gathered = |path: &PathBuf| {
+            let is_root =
+                |it: &Path| fs::canonicalize(it).is_ok_and(|it| roots.contains(&Some(it)));
+            let mut way = path.ancestors().take_while(|it| !it.ends_with(".."));
+            way.find(|it| is_root(it) || private.covers(it)).is_some_and(is_root)
+        };
+        // Links are followed when files are gathered, so the path as it was written counts too.
+        real_place(file).iter().chain(&std::path::absolute(file).ok()).any(is_gathered)
+    }
+}
+
+/// The real path that a file has, or will have once it is made.
+pub fn real_place(file: &Path) -> Option<PathBuf> {
+    let in_its_folder = || {
+        let folder = fs::canonicalize(Path::new(".").join(file.parent()?)).ok()?;
+        Some(folder.join(file.file_name()?))
+    };
+    fs::canonicalize(file).ok().or_else(in_its_folder)
+}
+
 pub struct Private {
     /// The real paths of the tasks, the settings and the state.
     records: BTreeSet<PathBuf>,
-    task_files: Vec<PathBuf>,
+    /// Files whose namesakes are private too.
+    with_answers: Vec<PathBuf>,
     /// What scores and what proposes.
     code: Vec<PathBuf>,
 }
@@ -66,7 +96,7 @@ impl Private {
         let records = real(vec![project.config.clone(), project.lock(), project.state_folder()]);
         Self {
             records: records.into_iter().chain(task_files.clone()).collect(),
-            task_files,
+            with_answers: [task_files, vec![config.real_folder.join(ANCHORS)]].concat(),
             code: real(code.collect()),
         }
     }
@@ -81,7 +111,7 @@ impl Private {
         let real = fs::canonicalize(path).unwrap_or_default();
         self.records.contains(&real)
             || self.code.contains(&real)
-            || self.task_files.iter().any(|file| is_namesake(&real, file))
+            || self.with_answers.iter().any(|file| is_namesake(&real, file))
             || path.ends_with("evals") && path.with_file_name("SKILL.md").is_file()
             || report::is_output_folder(path)
             || holds_packages(path)

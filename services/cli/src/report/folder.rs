@@ -12,6 +12,8 @@ use evolve_domain::verdict::Verdict;
 use evolve_files::{failed, write_file, write_harness};
 use evolve_views::{Report, html, markdown};
 
+use crate::project::Project;
+
 /// Holds the fingerprint of each harness that was written here, and so may be replaced.
 const MARKER: &str = ".harness-evolve-output";
 const FOLDERS: [&str; 2] = ["harness", "best"];
@@ -29,6 +31,7 @@ pub fn is_output_folder(path: &Path) -> bool {
 
 /// For results of other kinds. A folder that holds anything else is refused.
 pub fn mark_as_output(folder: &Path) -> Result<(), Problem> {
+    check_is_no_project(folder)?;
     if is_output_folder(folder) {
         return Ok(());
     }
@@ -39,6 +42,18 @@ pub fn mark_as_output(folder: &Path) -> Result<(), Problem> {
         ));
     }
     write_file(&folder.join(MARKER), &File::from_text(""))
+}
+
+/// Agents are kept from an output folder as a whole, and the project's own they must be given.
+fn check_is_no_project(folder: &Path) -> Result<(), Problem> {
+    if folder.is_dir() && Project::is_at(folder) {
+        let message = format!(
+            "{} is a project's folder, where agents could read the results",
+            folder.display()
+        );
+        return Err(Problem::new(message, "give --out a new or empty folder"));
+    }
+    Ok(())
 }
 
 pub struct OutputFolder(PathBuf);
@@ -73,6 +88,7 @@ impl OutputFolder {
         {
             return refuse(format!("results in {} would replace your harness", folder.display()));
         }
+        check_is_no_project(&folder)?;
         let taken = folders
             .iter()
             .chain(files)

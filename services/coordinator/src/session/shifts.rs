@@ -5,6 +5,7 @@ use evolve_domain::harness::is_script;
 use evolve_domain::id::{HarnessId, TaskId};
 use evolve_domain::message::Interruption;
 use evolve_domain::protocol::{Relocation, Shift};
+use evolve_domain::router::{self, ROUTES};
 use evolve_domain::settings::AGENT;
 
 use super::Session;
@@ -30,7 +31,10 @@ impl Session {
             Some(id) => self.store.harness(id).await?,
             None => Default::default(),
         };
-        let own = original.files().iter().filter(|(path, _)| path.as_str() != EXAMPLES);
+        let quotes_tasks = |path: &str| {
+            [EXAMPLES, ROUTES].contains(&path) || router::is_part(path) && path.ends_with(EXAMPLES)
+        };
+        let own = original.files().iter().filter(|(path, _)| !quotes_tasks(path.as_str()));
         let code = support.files().iter().filter(|(path, _)| is_script(path.as_str()));
         let promises: Vec<_> = own.chain(code).filter_map(|(_, file)| file.text()).collect();
 

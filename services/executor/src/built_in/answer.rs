@@ -1,6 +1,7 @@
 //! Turns a reply into an answer, by the rules in agent.toml.
 
 use evolve_domain::agent_files::AgentFiles;
+use evolve_domain::dialogue::Dialogue;
 use evolve_domain::text;
 use evolve_domain::trajectory::Ending;
 
@@ -28,6 +29,7 @@ pub struct Ballot {
     /// The outcome's text, shaped.
     pub output: String,
     pub outcome: Outcome,
+    pub dialogue: Dialogue,
 }
 
 /// The commonest answer, and of those the first.

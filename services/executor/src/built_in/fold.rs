@@ -1,6 +1,7 @@
 //! Memory folding, after DeepAgent: one model call turns the earlier turns into episodic, working
 //! and tool memory, and the run goes on from that.
 
+use evolve_domain::dialogue::Dialogue;
 use evolve_domain::task::{Message, Part, Speaker};
 use evolve_domain::text::{find_json, shorten};
 use evolve_domain::trajectory::Actor;
@@ -93,6 +94,7 @@ impl Session<'_> {
                 return Ok(());
             }
         };
+        self.trace.spoil(Dialogue::Folded);
         let latest = messages.split_off(folds.start + earlier);
         let told = memory.message();
         self.log.add(Actor::Harness, told.clone(), self.log.now_ms(), None);

@@ -41,8 +41,8 @@ impl Log {
         self.start.elapsed().as_millis() as u64
     }
 
-    pub fn len(&self) -> usize {
-        self.steps.len()
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
     }
 
     /// A step that ends now.

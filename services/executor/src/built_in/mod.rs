@@ -13,6 +13,7 @@ mod scripts;
 mod session;
 mod shifts;
 mod tools;
+mod trace;
 mod turns;
 
 use evolve_domain::Problem;
@@ -28,6 +29,7 @@ use futures::FutureExt;
 use self::kit::{Kit, Unready};
 use self::memory::Memory;
 use self::session::Session;
+pub use self::shifts::as_written;
 use crate::guest::persist;
 use crate::{Rig, command};
 

@@ -12,6 +12,7 @@ use super::answer::{self, Ballot, Outcome};
 use super::clock::Clock;
 use super::kit::Kit;
 use super::log::Log;
+use super::trace::Trace;
 use crate::{Rig, reference};
 
 pub struct Session<'a> {
@@ -20,6 +21,7 @@ pub struct Session<'a> {
     pub errand: &'a Errand,
     pub kit: Kit,
     pub log: Log,
+    pub trace: Trace,
     pub clock: Clock,
     pub opening: Vec<Message>,
     /// Whether the model has called `fold_memory` since its last turn began.
@@ -45,6 +47,7 @@ impl<'a> Session<'a> {
             errand,
             kit,
             log,
+            trace: Trace::default(),
             clock,
             opening: Vec::new(),
             wants_fold: false,
@@ -61,9 +64,10 @@ impl<'a> Session<'a> {
         }
         let decided = self.decide().await;
         let changed_files = self.kit.put_away().await;
-        let Ballot { output, outcome } =
+        let Ballot { output, outcome, dialogue } =
             decided.map_err(|cause| self.log.without_secrets(cause))?;
-        Ok(self.log.close(output, outcome.ending, outcome.error, changed_files))
+        let trajectory = self.log.close(output, outcome.ending, outcome.error, changed_files);
+        Ok(Trajectory { dialogue: Some(dialogue), ..trajectory })
     }
 
     async fn decide(&mut self) -> Result<Ballot, Interruption> {
@@ -77,8 +81,13 @@ impl<'a> Session<'a> {
                 Err(Halt::Ended(ending, error)) => Outcome::failure(ending, error),
                 Err(Halt::Void(interruption)) => return Err(interruption),
             };
+            let dialogue = std::mem::take(&mut self.trace).close(&outcome);
             outcome.text = reference::answer_in(&outcome.text, self.errand).to_owned();
-            ballots.push(Ballot { output: answer::shape(&outcome.text, self.files), outcome });
+            ballots.push(Ballot {
+                output: answer::shape(&outcome.text, self.files),
+                outcome,
+                dialogue,
+            });
         }
 
         let winner = answer::elect(ballots);
@@ -142,9 +151,10 @@ impl<'a> Session<'a> {
         }
         let seed = Digest::of(&(self.errand.seed, self.calls)).seed();
         let default_max_tokens = setup.model.default_reply_tokens();
-        let chat = self.shift(Chat { messages, tools, choices, seed, default_max_tokens });
+        let chat = Chat { messages, tools, choices, seed, default_max_tokens };
+        let shifted = self.shift(&chat);
         let start_ms = self.log.now_ms();
-        let asked = self.clock.stop_for(self.model.chat(&chat, self.meter));
+        let asked = self.clock.stop_for(self.model.chat(&shifted, self.meter));
         let mut reply = asked.await.map_err(Halt::Void)?;
         self.calls += 1;
         self.shift_back(&mut reply.message);
@@ -157,6 +167,9 @@ impl<'a> Session<'a> {
             }
         }
         self.log.add(actor, reply.message.clone(), start_ms, Some(reply.call.clone()));
+        if actor == Actor::Agent {
+            self.trace.follow(&chat.messages, &reply.text, &self.log);
+        }
         Ok(reply)
     }
 }

@@ -2,15 +2,16 @@
 //! own name, so the harness's code works, and calls are scored, as ever.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use evolve_domain::message::Errand;
 use evolve_domain::protocol::{Shift, unmarked};
 use evolve_domain::task::{Input, Message, Part};
+use evolve_domain::tool_error::{self, BadCall};
 use evolve_model::Chat;
 
 use super::session::Session;
-use super::tools::check_name;
+use super::tools::{check_name, rename_found};
 
 /// The items, in reverse if the errand has this shift.
 pub fn in_order<T>(shift: Shift, errand: &Errand, mut items: Vec<T>) -> Vec<T> {
@@ -30,30 +31,31 @@ pub fn as_written(errand: &Errand) -> Cow<'_, Input> {
 
 impl Session<'_> {
     /// The request as the model gets it.
-    pub fn shift(&self, mut chat: Chat) -> Chat {
+    pub fn shift<'c>(&self, chat: &'c Chat) -> Cow<'c, Chat> {
+        if self.errand.protocol.is_none() {
+            return Cow::Borrowed(chat);
+        }
+        let mut chat = chat.clone();
         chat.tools = in_order(Shift::ToolOrder, self.errand, chat.tools);
         let swaps = self.swaps();
-        if swaps.is_empty() {
-            return chat;
-        }
         chat.tools.iter_mut().for_each(|tool| swap(&swaps, &mut tool.name));
-        let mut strays = HashSet::new();
+        let mut called = HashMap::new();
         for part in chat.messages.iter_mut().flat_map(|message| &mut message.parts) {
             match part {
                 Part::ToolCall { id, name, .. } => {
-                    if self.kit.tools.offered().all(|tool| tool.name != *name) {
-                        strays.insert(id.clone());
-                    }
+                    called.insert(id.clone(), name.clone());
                     swap(&swaps, name);
                 }
-                // The reply to a call of no tool lists those that there are.
-                Part::ToolResult { id, text } if strays.remove(id.as_str()) => {
-                    *text = swap_words(&swaps, text);
+                Part::ToolResult { id, text } => {
+                    let tool = called.remove(id.as_str());
+                    if let Some(reworded) = tool.and_then(|tool| reword(&swaps, &tool, text)) {
+                        *text = reworded;
+                    }
                 }
                 _ => {}
             }
         }
-        chat
+        Cow::Owned(chat)
     }
 
     /// The model's reply as the harness gets it.
@@ -72,11 +74,10 @@ impl Session<'_> {
         if self.errand.protocol != Some(Shift::ToolNames) {
             return HashMap::new();
         }
-        let names: Vec<_> = self.kit.tools.offered().map(|tool| &tool.name).collect();
-        let pairs = names.iter().map(|&name| (name.clone(), format!("env_{name}")));
+        let tools = &self.kit.tools;
+        let pairs = tools.of_the_harness().map(|name| (name.to_owned(), format!("env_{name}")));
         pairs
-            .filter(|(name, alias)| check_name(name).and(check_name(alias)).is_ok())
-            .filter(|(_, alias)| !names.contains(&alias))
+            .filter(|(_, alias)| check_name(alias).is_ok() && !tools.has(alias))
             .flat_map(|(name, alias)| [(name.clone(), alias.clone()), (alias, name)])
             .collect()
     }
@@ -88,11 +89,16 @@ fn swap(swaps: &HashMap<String, String>, name: &mut String) {
     }
 }
 
-fn swap_words(swaps: &HashMap<String, String>, text: &str) -> String {
-    let ends_a_name = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
-    let swapped = text.split_inclusive(ends_a_name).flat_map(|piece| {
-        let (word, rest) = piece.split_at(piece.trim_end_matches(ends_a_name).len());
-        [swaps.get(word).map_or(word, String::as_str), rest]
-    });
-    swapped.collect()
+/// A result of the agent's own that names tools, with the names that the model knows.
+fn reword(swaps: &HashMap<String, String>, tool: &str, result: &str) -> Option<String> {
+    let known = |name: &str| swaps.get(name).map_or(name, String::as_str).to_owned();
+    let cause = match BadCall::read(tool, result) {
+        Some(BadCall::NoSuchTool(tools)) => {
+            let tools: Vec<_> = tools.into_iter().map(known).collect();
+            BadCall::NoSuchTool(tools.iter().map(String::as_str).collect()).describe(&known(tool))
+        }
+        Some(other) => other.describe(&known(tool)),
+        None => return rename_found(tool, result, known),
+    };
+    Some(tool_error::result(&cause))
 }

@@ -53,7 +53,7 @@ impl Session<'_> {
         for part in &reply.parts {
             let Part::ToolCall { id, name, arguments } = part else { continue };
             let (mut name, start_ms) = (name.clone(), self.log.now_ms());
-            let (arguments, output) = match parse_arguments(arguments) {
+            let (arguments, output) = match parse_arguments(&name, arguments) {
                 Err(why) => (arguments.as_str().into(), Output::error(why)),
                 Ok(asked) => {
                     let BeforeAction { name: other, args, block, result } =

@@ -1,7 +1,6 @@
 //! Feedback on a completion: the agent revises its answer, and a verifier decides whether the
 //! revision is served and kept as a task.
 
-use std::fs;
 use std::path::Path;
 
 use evolve_domain::Problem;
@@ -19,7 +18,7 @@ use tokio::sync::Semaphore;
 
 use super::memory::{Completion, Memory};
 use super::{Served, Slots, check_answer, into_problem};
-use crate::project::{Config, Project, read_checks};
+use crate::project::{Config, Project, read_checks, real_place};
 use crate::terminal;
 
 const LONGEST_FEEDBACK: usize = 8_000;
@@ -60,23 +59,25 @@ impl Feedback {
     ) -> Result<Self, Problem> {
         let verifier = verifier(checks, config, models).await?;
         verifier.probe().await.map_err(into_problem)?;
-        let is_it = |named: &Path| {
-            let real = fs::canonicalize(project.folder.join(named));
-            real.is_ok_and(|real| fs::canonicalize(path).is_ok_and(|own| own == real))
-        };
+        let own = real_place(path);
+        let is_it = |named: &Path| own.is_some() && own == real_place(&project.folder.join(named));
         if config.tasks.files().into_iter().any(is_it) {
             return Err(Problem::new(
                 format!("{} holds your own tasks", path.display()),
                 "give `--feedback` a file of its own, so that no task from it is ever held out",
             ));
         }
-        let file = FeedbackFile::open(path)?;
-        if !config.tasks.feedback().is_some_and(is_it) {
-            let name = file.path().strip_prefix(&config.real_folder).unwrap_or(file.path());
-            terminal::note(&format!(
-                "note: for runs to train on these tasks, set `feedback = {name:?}` under [tasks]"
+        if !config.tasks.feedback().is_some_and(is_it) && project.exposes(config, path) {
+            let place = own.as_deref().unwrap_or(path);
+            let name = place.strip_prefix(&config.real_folder).unwrap_or(place);
+            return Err(Problem::new(
+                format!("agents could read your clients' conversations in {}", path.display()),
+                format!(
+                    "set `feedback = {name:?}` under [tasks], which hides it and trains on it, or name a file outside the project"
+                ),
             ));
         }
+        let file = FeedbackFile::open(path)?;
         Ok(Self { memory: Memory::default(), verifier, file })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use evolve_domain::Problem;
+use evolve_domain::dialogue::Dialogue;
 use evolve_domain::goal::Goal;
 use evolve_domain::id::{Digest, InputId};
 use evolve_domain::rollout::{Purpose, Rollout, RolloutRecord};
@@ -104,6 +105,9 @@ impl<'a> Selection<'a> {
             _ => return Err("they ended before the model had finished"),
         }
         let mut conversation = Conversation::of(record)?;
+        if trajectory.dialogue == Some(Dialogue::Retold) && self.prompt != Prompt::Bare {
+            return Err("a coding agent's prompt is not recorded, so they need `--prompt bare`");
+        }
         let loses_its_harness = match self.prompt {
             Prompt::Own => false,
             Prompt::Original => record.rollout.harness != self.status.original,
@@ -113,12 +117,12 @@ impl<'a> Selection<'a> {
             return Err("hooks steered them, which this prompt goes without");
         }
         // What was verified is the answer. A reply stands for it only while its reader is there.
-        let has_its_reader = match conversation.is_of_a_program {
-            true => self.prompt != Prompt::Bare,
-            false => !loses_its_harness && conversation.says(&trajectory.output),
-        };
-        if !has_its_reader {
-            conversation.end_with(&trajectory.output);
+        if loses_its_harness && !conversation.ends_with(&trajectory.output) {
+            match (conversation.is_of_a_program, self.prompt) {
+                (false, _) => conversation.end_with(&trajectory.output),
+                (true, Prompt::Bare) => return Err("a program's answer is not the model's reply"),
+                (true, _) => {}
+            }
         }
         let written = [
             trl::messages(&conversation.prompt, "past")?,

@@ -27,10 +27,8 @@ pub fn messages(messages: &[Message], prefix: &str) -> Result<Vec<Value>, Unfit>
             call["id"] = id.into();
         }
         if message["role"] == "tool" {
-            // What answers no call was for a script, and the model never saw it.
-            let Some((id, name)) = calls.remove(&message["tool_call_id"].to_string()) else {
-                continue;
-            };
+            let call = calls.remove(&message["tool_call_id"].to_string());
+            let (id, name) = call.ok_or("a tool's result answers no call")?;
             message["tool_call_id"] = id.into();
             message["name"] = name;
         }

@@ -150,7 +150,7 @@ impl Session<'_> {
         name: String,
         arguments: Arguments,
     ) -> Result<Completion, Halt> {
-        let (id, start_ms) = (format!("script_{}", self.log.len()), self.log.now_ms());
+        let (id, start_ms) = (format!("script_{}", self.log.steps().len()), self.log.now_ms());
         let call = Part::ToolCall {
             id: id.clone(),
             name: name.clone(),

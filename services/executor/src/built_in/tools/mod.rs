@@ -8,10 +8,12 @@ mod shell;
 mod toolbox;
 
 use evolve_domain::task::{Message, Part, Speaker};
+use evolve_domain::tool_error::{self, BadCall};
 use evolve_domain::trajectory::Actor;
 use serde_json::{Map, Value};
 
 pub use self::output::Output;
+pub use self::search::rename_found;
 use self::toolbox::Source;
 pub use self::toolbox::{LOAD_SKILL, READ_TASK_FILE, Toolbox, check_name};
 use super::Halt;
@@ -23,10 +25,10 @@ pub const LONGEST_RESULT_BYTES: usize = 48_000;
 pub type Arguments = Map<String, Value>;
 
 /// The error is worded for the model.
-pub fn parse_arguments(raw: &str) -> Result<Arguments, String> {
+pub fn parse_arguments(tool: &str, raw: &str) -> Result<Arguments, String> {
     let raw = if raw.trim().is_empty() { "{}" } else { raw };
     serde_json::from_str(raw)
-        .map_err(|error| format!("the arguments must be one JSON object: {error}"))
+        .map_err(|error| BadCall::NotAnObject(&error.to_string()).describe(tool))
 }
 
 impl Session<'_> {
@@ -76,7 +78,7 @@ impl Session<'_> {
 
     pub fn result_message(&self, id: &str, output: &Output) -> Message {
         let text = self.log.excerpt(&output.text, LONGEST_RESULT_BYTES);
-        let text = if output.is_error { format!("Error: {text}") } else { text };
+        let text = if output.is_error { tool_error::result(&text) } else { text };
         Message {
             speaker: Speaker::Tool,
             parts: vec![Part::ToolResult { id: id.to_owned(), text }],

@@ -3,6 +3,7 @@
 use evolve_domain::Problem;
 use evolve_domain::agent_files::RULES;
 use evolve_domain::text::shorten;
+use evolve_domain::tool_error::SEARCH_TOOLS;
 use evolve_model::Tool;
 use serde_json::json;
 
@@ -10,7 +11,6 @@ use super::Output;
 use super::toolbox::{Entry, MOST_TOOLS, Source, Toolbox, declare};
 use crate::built_in::memory::Index;
 
-pub const SEARCH_TOOLS: &str = "search_tools";
 const MOST_SEARCHED: usize = 2_000;
 const MOST_FOUND: usize = 5;
 const LONGEST_SUMMARY_BYTES: usize = 300;
@@ -18,6 +18,19 @@ const LONGEST_SUMMARY_BYTES: usize = 300;
 pub fn search_tools() -> Tool {
     let description = "You have more tools than you can see. This finds those that best match a few words on what you need to do, and you can call them from then on. Search again, in other words, if none fits.";
     declare(SEARCH_TOOLS, description, "query", json!({"query": {"type": "string"}}))
+}
+
+/// A search's result with other names for the tools, and `None` for any other tool's.
+pub fn rename_found(tool: &str, result: &str, rename: impl Fn(&str) -> String) -> Option<String> {
+    let line = |line: &str| match line.strip_prefix("- ").and_then(|it| it.split_once(": ")) {
+        Some((name, summary)) => listing(&rename(name), summary),
+        None => line.to_owned(),
+    };
+    (tool == SEARCH_TOOLS).then(|| result.split_inclusive('\n').map(line).collect())
+}
+
+fn listing(name: &str, summary: &str) -> String {
+    format!("- {name}: {summary}")
 }
 
 impl Entry {
@@ -59,7 +72,7 @@ impl Toolbox {
         let mut output = Output::text("You can now call:");
         for Tool { name, description, .. } in found {
             self.hand_out(&name);
-            output.add_text(&format!("- {name}: {}", shorten(&description, LONGEST_SUMMARY_BYTES)));
+            output.add_text(&listing(&name, &shorten(&description, LONGEST_SUMMARY_BYTES)));
         }
         output
     }

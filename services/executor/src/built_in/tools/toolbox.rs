@@ -4,11 +4,12 @@ use evolve_domain::Problem;
 use evolve_domain::agent_files::{AgentFiles, RULES};
 use evolve_domain::harness::Files;
 use evolve_domain::settings::ModelSettings;
+use evolve_domain::tool_error::BadCall;
 use evolve_model::Tool;
 use serde_json::{Value, json};
 
 use super::Arguments;
-use super::search::{SEARCH_TOOLS, search_tools};
+use super::search::search_tools;
 use crate::built_in::mcp::Connection;
 
 const SHELL: &str = "shell";
@@ -74,7 +75,7 @@ impl Toolbox {
             toolbox.add(fold_memory(), Source::Fold);
         }
         for (path, tool) in written {
-            if toolbox.0.iter().any(|entry| entry.tool.name == tool.name) {
+            if toolbox.has(&tool.name) {
                 let message = format!("{RULES} turns on a built-in tool `{}`", tool.name);
                 return Err(Problem::new(message, "rename the file").at(path));
             }
@@ -100,6 +101,18 @@ impl Toolbox {
         self.0.iter().filter(|entry| !entry.is_hidden && !entry.is_shelved).map(|entry| &entry.tool)
     }
 
+    /// The names of the scripts' and servers' tools that the model has or can find.
+    pub fn of_the_harness(&self) -> impl Iterator<Item = &str> {
+        let is_one = |entry: &&Entry| {
+            !entry.is_hidden && matches!(entry.source, Source::Script(_) | Source::Server { .. })
+        };
+        self.0.iter().filter(is_one).map(|entry| entry.tool.name.as_str())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|entry| entry.tool.name == name)
+    }
+
     /// Where a call goes. The error is worded for the caller.
     pub fn source(&self, name: &str, arguments: &Arguments) -> Result<Source, String> {
         let entry = self
@@ -109,17 +122,16 @@ impl Toolbox {
             .ok_or_else(|| self.unknown(name))?;
         let required = entry.tool.parameters["required"].as_array().into_iter().flatten();
         match required.filter_map(Value::as_str).find(|key| !arguments.contains_key(*key)) {
-            Some(key) => Err(format!("{name} needs the argument `{key}`")),
+            Some(key) => Err(BadCall::Lacks(key).describe(name)),
             None => Ok(entry.source.clone()),
         }
     }
 
     pub fn unknown(&self, name: &str) -> String {
         if self.0.iter().any(|entry| entry.is_shelved && entry.tool.name == name) {
-            return format!("{name} must first be found with {SEARCH_TOOLS}");
+            return BadCall::NotYetFound.describe(name);
         }
-        let names: Vec<_> = self.offered().map(|tool| tool.name.as_str()).collect();
-        format!("there is no tool {name:?}. The tools are: [{}]", names.join(", "))
+        BadCall::NoSuchTool(self.offered().map(|tool| tool.name.as_str()).collect()).describe(name)
     }
 
     fn add(&mut self, tool: Tool, source: Source) {
@@ -131,9 +143,7 @@ impl Toolbox {
         let legal = |name: String| -> String {
             name.chars().map(|c| if is_legal(c) { c } else { '_' }).take(LONGEST_NAME).collect()
         };
-        let is_free = |name: &String| {
-            !OUR_OWN.contains(&name.as_str()) && self.0.iter().all(|entry| entry.tool.name != *name)
-        };
+        let is_free = |name: &String| !OUR_OWN.contains(&name.as_str()) && !self.has(name);
         let numbered = (2..).map(|number| format!("n{number}_{tool}"));
         let names = [tool.to_owned(), format!("{server}_{tool}")].into_iter().chain(numbered);
         names.map(legal).find(is_free).expect("the numbers do not end")

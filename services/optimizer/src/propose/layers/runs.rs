@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use evolve_domain::message::Interruption;
 use evolve_domain::task::{Part, Task};
+use evolve_domain::tool_error::{self, BadCall};
 use evolve_domain::trajectory::{Ending, Trajectory};
 use evolve_store::TrainRollout;
 use serde_json::{Map, Value};
@@ -113,29 +114,22 @@ impl Run {
 }
 
 impl Call {
-    /// The errors are as the built-in agent words them.
     fn read(name: &str, arguments: &str, result: &str, trajectory: &Trajectory) -> Self {
         let parse = |raw: &str| serde_json::from_str::<Map<String, Value>>(raw).unwrap_or_default();
         let args = parse(arguments);
         let was_run = |done: &Vec<(String, String)>| {
             done.iter().any(|(tool, raw)| tool == name && parse(raw) == args)
         };
-        let error = result.strip_prefix("Error: ");
-        let between = |start: String, end: char| error?.strip_prefix(&start)?.strip_suffix(end);
-        let fate = if error.is_some_and(|it| it.starts_with("the arguments must be one JSON")) {
-            Fate::NotAnObject
-        } else if !trajectory.performed.as_ref().is_none_or(was_run) {
-            Fate::Steered
-        } else if let Some(tools) =
-            between(format!("there is no tool {name:?}. The tools are: ["), ']')
-        {
-            Fate::NoSuchTool(tools.split(", ").map(str::to_owned).collect())
-        } else if let Some(key) = between(format!("{name} needs the argument `"), '`') {
-            Fate::Lacks(key.to_owned())
-        } else if error.is_some() {
-            Fate::Failed
-        } else {
-            Fate::Worked
+        let error = tool_error::cause(result);
+        let fate = match BadCall::read(name, result) {
+            Some(BadCall::NotAnObject(_)) => Fate::NotAnObject,
+            _ if !trajectory.performed.as_ref().is_none_or(was_run) => Fate::Steered,
+            Some(BadCall::NoSuchTool(tools)) => {
+                Fate::NoSuchTool(tools.into_iter().map(str::to_owned).collect())
+            }
+            Some(BadCall::Lacks(key)) => Fate::Lacks(key.to_owned()),
+            _ if error.is_some() => Fate::Failed,
+            _ => Fate::Worked,
         };
         Self { name: name.to_owned(), args, result: error.unwrap_or(result).to_owned(), fate }
     }
