@@ -1,6 +1,6 @@
 //! The budget is hard, and counts every role.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::model::{Mock, Reply};
 use crate::support::world::{self, FIXER};
@@ -164,4 +164,23 @@ fn more_budget_never_takes_a_verdict_away() {
         project.edit("evolve.toml", "proposals = 1", "proposals = 9").resume()["test"],
         first["test"]
     );
+}
+
+#[test]
+fn a_raised_budget_loses_no_patch_though_the_old_one_said_no_from_the_start() {
+    let agent = world::agent();
+    let project = world::project(&agent, FIXER);
+    project.edit("evolve.toml", "batch_size = 12", "batch_size = 48");
+    let first = project.set("budget", "rollouts = 110\nproposals = 50").evolve();
+    assert_eq!(
+        (&first["stop"], &first["patches"]["kept"]),
+        (&json!("budget"), &json!(1)),
+        "{first}"
+    );
+
+    let again = project.edit("evolve.toml", "proposals = 50", "proposals = 60").resume();
+    assert_eq!((&again["patches"], &again["test"]), (&first["patches"], &first["test"]));
+
+    let last = project.edit("evolve.toml", "rollouts = 110", "rollouts = 900").resume();
+    assert_eq!(last["patches"], json!({"tried": 3, "kept": 3}), "{last}");
 }

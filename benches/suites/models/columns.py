@@ -9,10 +9,11 @@ from suites.models import gepa_search
 from suites.models.agent import AGENT, BUDGET, held_out_score, lay_out
 from suites.models.no_model import Predictor, commonest_label, nearest_neighbour
 from suites.models.sets import TEST_TASKS, TaskSet
-from suites.project import Project, Task, toml
+from suites.project import Project, Tables, Task, toml
 
 VOTES = BUDGET // TEST_TASKS  # the budget goes on samples, as there is no search
 VOTING_TEMPERATURE = 0.7
+SECOND = AGENT | {"local": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ def gepa(project: Project, tasks: TaskSet) -> Entry:
     return Entry(held_out_score(project), note)
 
 
-def ours(search: dict[str, object], project: Project, tasks: TaskSet) -> Entry:
+def ours(changes: Tables, project: Project, tasks: TaskSet) -> Entry:
     """Scores the harness that the run hands back: the original, unless a gain was proved."""
-    lay_out(project, tasks, {"search": search})
+    lay_out(project, tasks, changes)
     run = project.result("run", "--out", "out")
     patches, test = run["patches"], run["test"]
     kept = f"{patches['kept']} of {patches['tried']} patches kept"
@@ -62,6 +63,10 @@ COLUMNS: dict[str, Callable[[Project, TaskSet], Entry]] = {
     "commonest": partial(without_model, commonest_label),
     "nearest": partial(without_model, nearest_neighbour),
     "gepa": gepa,
-    "paper": partial(ours, {"policy": "paper"}),
+    "paper": partial(ours, {"search": {"policy": "paper"}}),
+    "darwinx": partial(ours, {"search": {"policy": "darwinx"}}),
+    "mad-rsi": partial(
+        ours, {"models.second": SECOND, "search": {"policy": "mad-rsi", "models": ["second"]}}
+    ),
     "default": partial(ours, {}),
 }

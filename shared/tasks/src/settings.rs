@@ -17,7 +17,7 @@ pub struct TaskSettings {
     path: Option<PathBuf>,
     /// In place of `path`: the file of tasks that the search learns from.
     train: Option<PathBuf>,
-    /// With `train`: the file of tasks on which the search picks its finalist.
+    /// With `train`: the file of tasks on which a batch policy picks its finalist.
     validation: Option<PathBuf>,
     /// With `train`: the file of tasks that are held out for the verdict. `"none"`, with `path` or
     /// `train`, holds out nothing: the run ends unproven, and its tasks can never be test tasks.
@@ -63,7 +63,7 @@ pub struct TaskSettings {
 struct Weights {
     /// The share that the search learns from.
     train: f64,
-    /// The share on which the search picks its finalist.
+    /// The share on which a batch policy picks its finalist.
     validation: f64,
     /// The share that is held out for the verdict.
     test: f64,

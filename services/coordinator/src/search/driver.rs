@@ -34,11 +34,16 @@ pub async fn search(session: &Arc<Session>, policy: Policy) -> Result<Stop, Inte
     };
     let journal: Vec<Entry> = session.store.journal(session.run()).await?;
     let (mut machine, mut position) = (start(), journal.len());
-    if !journal.into_iter().all(|entry| machine.observe(entry)) {
-        inheritance.log.push(
-            "The policy's code has changed, so the search restarts from the stored candidates"
-                .to_owned(),
-        );
+    let restart = if !journal.into_iter().all(|entry| machine.observe(entry)) {
+        Some("The policy's code has changed")
+    } else if 2 * accepted(&machine.run.notes().findings) < accepted(&inheritance) {
+        // The journal was cut at an early refusal, and what followed that is not sure to come again.
+        Some("The old budget shaped most of the search")
+    } else {
+        None
+    };
+    if let Some(why) = restart {
+        inheritance.log.push(format!("{why}, so the search restarts from the stored candidates"));
         (machine, position) = (start(), 0);
     }
 
@@ -50,6 +55,10 @@ pub async fn search(session: &Arc<Session>, policy: Policy) -> Result<Stop, Inte
     // What is under way is paid for, so it is stored before the run moves on.
     while in_flight.join_next().await.is_some() {}
     stop
+}
+
+fn accepted(findings: &Findings) -> usize {
+    findings.attempts.iter().filter(|attempt| attempt.decision.accepted).count()
 }
 
 async fn drive(

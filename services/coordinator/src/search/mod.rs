@@ -21,6 +21,7 @@ mod protocol_shift;
 mod repeats;
 mod reruns;
 mod review;
+mod rollouts;
 mod run;
 mod savings;
 mod sightings;
@@ -29,7 +30,8 @@ mod steering;
 pub use self::diagnosis::{Diagnosed, Lead};
 pub(crate) use self::driver::{forget_refusals, search};
 pub use self::proposal::{OnRejection, Proposed};
-pub use self::run::{Results, Run, TrainTask};
+pub use self::rollouts::Results;
+pub use self::run::{Run, TrainTask};
 pub use self::sightings::Sighting;
 
 /// Scores that are closer than this differ only by rounding.

@@ -5,6 +5,7 @@ mod checks;
 mod counsel;
 mod job;
 mod saving;
+mod work;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -15,6 +16,7 @@ pub use self::checks::*;
 pub use self::counsel::*;
 pub use self::job::*;
 pub use self::saving::*;
+pub use self::work::*;
 
 /// Raised when a service of the previous version would misread a message.
 pub const VERSION: u32 = 1;

@@ -23,14 +23,14 @@ pub enum Shift {
 
 /// What a search has learnt of the shifts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Archive {
+pub struct KnownShifts {
     /// Each has exposed a patch's shortcut, and binds all later patches.
     pub binding: Vec<Shift>,
     /// Each breaks the original harness, so it changes more than the protocol.
     pub unfair: Vec<Shift>,
 }
 
-impl Archive {
+impl KnownShifts {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -11,7 +11,7 @@ use crate::method::{Loop, Method, Stage};
 use crate::money::Usd;
 use crate::score::Fraction;
 
-/// How the search goes.
+/// How the search goes. `triage` reads no key on epochs, batches or their gate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchSettings {

@@ -53,7 +53,7 @@ struct Stakes {
 /// By patch. `None` for one that is stuck.
 fn stakes(state: &mut State, phase: Phase) -> Vec<Option<Stakes>> {
     let (survey, price) = (state.survey(), state.price());
-    let (harms, breakable) = (&survey.blame.harms, BROKEN_RATE * survey.blame.unharmed_score());
+    let (harms, breakable) = (&survey.blame.harms, survey.blame.breakable_score());
     // A patch that does more good than harm still gives way if another is likely to do less harm.
     let typical = harms.iter().fold(state.habits.harm, |sum, harm| sum.plus(*harm)).normalised();
     let is_early =

@@ -111,9 +111,9 @@ impl Blame {
         failures.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, rollout)| rollout)
     }
 
-    /// What there is to break.
-    pub fn unharmed_score(&self) -> f64 {
-        1.0 - mean(self.tasks.values().map(|case| case.rate.mean()))
+    /// What a patch would take if it broke every task.
+    pub fn breakable_score(&self) -> f64 {
+        BROKEN_RATE * (1.0 - mean(self.tasks.values().map(|case| case.rate.mean())))
     }
 
     /// The chance that a failure is the doing of a patch, and needs no patch of its own.

@@ -44,7 +44,10 @@ pub async fn search(run: &Run) -> Result<Stop, Stop> {
             None if schedule.stop.is_some() => break,
             None => {
                 let further = sample::further(&board.state());
-                schedule.stop = async { look_at(run, board, &further?).await }.await.err();
+                schedule.stop = match further {
+                    Ok(tasks) => look_at(run, board, &tasks).await.err(),
+                    Err(stop) => Some(stop),
+                };
             }
         }
     }

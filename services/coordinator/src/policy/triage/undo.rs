@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use evolve_domain::candidate::{Candidate, Decision, Gate};
 use evolve_domain::id::HarnessId;
 use evolve_domain::run::Stop;
-use evolve_domain::trial::BROKEN_RATE;
 
 use super::audit::Probe;
 use super::board::Board;
@@ -60,7 +59,7 @@ async fn explain(run: &Run, board: &Board, patch: usize) -> Result<String, Stop>
             100.0 * gain,
             100.0 * harm
         );
-        let is_worth_it = gain > harm * BROKEN_RATE * survey.blame.unharmed_score();
+        let is_worth_it = gain > harm * survey.blame.breakable_score();
         let why = match (ledger.in_force.has(patch), is_worth_it) {
             (true, true) => "to look for one that breaks less",
             (true, false) => "it is suspected of doing more harm than good",
