@@ -29,8 +29,10 @@ pub struct RunSummary {
     pub run: RunId,
     /// Seconds since 1970.
     pub started: u64,
-    /// The command that started it: `run`, `check`, `eval` or `compare`.
+    /// The command that started it, such as `run` or `eval`.
     pub command: String,
+    /// The policy with any added stages, unless it is the default.
+    pub method: Option<String>,
     /// Whether its aim is cost or time. Its proposer is then shown dear rollouts, and not failures.
     pub aims_to_save: bool,
     pub phase: Phase,
@@ -92,6 +94,7 @@ impl RunSummary {
             command: status.goal.command().to_owned(),
             aims_to_save: status.findings.noise.is_some(),
             phase,
+            method: status.method.clone(),
             verdict: status.verdict(),
             test: status.test().cloned(),
             lines: wording::summary(status).iter().map(|line| label(line)).collect(),

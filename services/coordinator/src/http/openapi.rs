@@ -62,7 +62,8 @@ impl Api {
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
-    /// The handler's name is the operation's id.
+    /// The handler's name is the operation's id. The list of runs, which comes first, links to
+    /// each operation that needs nothing but a run.
     pub fn route<H, T: 'static, Arguments>(
         mut self,
         (method, path): (Method, &str),
@@ -82,6 +83,11 @@ impl Api {
                 operation.json["responses"][status] =
                     json!({ "description": meaning, "content": content });
             }
+        }
+        if path.strip_prefix("/v1/runs/{run}").is_some_and(|rest| !rest.contains('{')) {
+            let link = json!({ "operationId": id, "parameters": { "run": "$response.body#/items/0/run" } });
+            let list = &mut self.paths["/v1/runs"]["get"]["responses"]["200"];
+            list["links"][id.unwrap_or_default()] = link;
         }
         self.paths[path][method.as_str().to_lowercase()] = operation.json;
         let method = MethodFilter::try_from(method).expect("axum knows our methods");
