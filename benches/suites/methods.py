@@ -11,6 +11,7 @@ DEFAULT = "triage"
 # The others need an optimizer model, a second model, code, skills or several files.
 METHODS = (
     DEFAULT,
+    "triage+first-signal",
     "triage+contrast",
     "triage+parallel-edits",
     "triage+no-change",

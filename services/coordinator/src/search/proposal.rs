@@ -92,9 +92,6 @@ impl Run {
                     return self.watch_proposal(false).map(|()| Proposed::Nothing);
                 }
             };
-            if evidence.steer.remit.is_none() {
-                self.watch_proposal(true)?;
-            }
             if self.is_in_hand(&candidate) {
                 self.log(format!("Two edits came to the same patch: {}", candidate.summary));
                 return Ok(Proposed::Nothing);
