@@ -32,8 +32,11 @@ x-worker: &worker
   # Older versions of Compose know no optional file, so .env names itself.
   env_file: ${EVOLVE_WORKER_ENV:-deploy/env.example}
   extra_hosts: ["host.docker.internal:host-gateway"]
+  # A service is stopped before those that it names. Compose 1 does not follow that order through a
+  # step that has exited, so each names all that it needs while it drains.
   depends_on:
     grants: {condition: service_completed_successfully}
+    coordinator: {condition: service_started}
 
 x-postgres: &postgres
   <<: *unprivileged
@@ -58,6 +61,7 @@ services:
     volumes: ["coordinator-secrets:/secrets:ro"]
     depends_on:
       accounts: {condition: service_completed_successfully}
+      postgres: {condition: service_healthy}
       nats: {condition: service_healthy}
       jaeger: {condition: service_started}
 
